@@ -17,11 +17,12 @@ const (
 )
 
 type budgetOptions struct {
-	// From `1s` to `366d`: limits and alerts count [only so far back](budgets.md#windows).
+	// Limits and alerts count only the rows of [this recent period](budgets.md#windows). It can be from `1s` to `366d`.
 	Window span `key:"window" default:"forever"`
-	// `FAIL` has every member exit 3; `PAUSE` keeps them up.
+	// What to do when a limit is exceeded. With `FAIL`, every member stops with exit code 3. With `PAUSE`, the members
+	// stay up and write nothing.
 	OnExceed budget.Action `key:"on_exceed" enum:"FAIL,PAUSE" default:"FAIL"`
-	// Up to ten [thresholds for each table](budgets.md#alerts).
+	// A list of up to ten [thresholds](budgets.md#alerts), which apply to each table separately.
 	Alerts []*hocon.Node `key:"alerts" split:"false"`
 }
 

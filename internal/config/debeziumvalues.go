@@ -9,12 +9,14 @@ import (
 )
 
 type debeziumValueOptions struct {
-	// `d`, `s`, `ms`, `us`, `ns`, `isostring` or `zoned`, for events [without a schema](#without-a-schema). One value, or
-	// a block with one for each column.
+	// The unit of dates and times in events [without a schema](#without-a-schema): `d`, `s`, `ms`, `us`, `ns`,
+	// `isostring` or `zoned`. Give one value, or a block with a value for each column.
 	TimeUnit *hocon.Node `key:"debezium_time_unit"`
-	// Likewise `precise` or `string`. `precise` says that the column has the source's scale.
+	// How [decimals](#numbers) are written in such events: `precise` or `string`. Give one value or a block. Use
+	// `precise` only if the column has the source's scale.
 	Decimals *hocon.Node `key:"debezium_decimal_mode"`
-	// Likewise `bytes`, `base64`, `base64-url-safe`, `hex`, `bits` or `text`. It also applies to a schema's strings.
+	// How [bytes](#bytes-and-bits) are written: `bytes`, `base64`, `base64-url-safe`, `hex`, `bits` or `text`. Give one
+	// value or a block. It also applies to a field that a schema calls a string.
 	Binary *hocon.Node `key:"debezium_binary_mode"`
 }
 

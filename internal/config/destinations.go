@@ -15,17 +15,17 @@ import (
 )
 
 type letterTopicOptions struct {
-	// The dead-letter topic. The source may not list it. Default: `<job.name>.dlq`.
+	// The dead-letter topic. It must not be one of the source's topics. Default: `<job.name>.dlq`.
 	Name string `key:"topic"`
-	// How letters are encoded. Default: `json`.
+	// How dead letters are encoded on the topic. Default: `json`.
 	Format string `key:"format" enum:"json,avro"`
-	// False sends letters to the error table alone.
+	// With `false`, dead letters go only to the error table or file, and to no topic.
 	Enabled bool `key:"enabled" default:"true"`
-	// For a topic that has to be created; -1 is the broker's default.
+	// The number of partitions, if the job creates the topic. -1 means the broker's default.
 	Partitions int32 `key:"partitions" min:"-1" default:"-1"`
-	// Likewise.
+	// The number of replicas, if the job creates the topic. -1 means the broker's default.
 	ReplicationFactor int16 `key:"replication_factor" min:"-1" default:"-1"`
-	// Likewise; or `forever`.
+	// How long the topic keeps a dead letter, if the job creates the topic. It can be `forever`.
 	Retention span `key:"retention" default:"30d"`
 }
 
@@ -68,13 +68,14 @@ func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *d
 }
 
 type errorSinkOptions struct {
-	// `Jdbc`, with the [connection keys](#connection), or `LocalFile` with a `path`. Default: required in `sink`.
+	// `Jdbc` writes an error table, and needs the [connection keys](#connection). `LocalFile` writes an [error
+	// file](dead-letters.md#the-error-file), and needs a `path`. Default: required in `sink`.
 	Plugin string `key:"plugin_name"`
-	// The error table. Default: `st_error_data`.
+	// The name of the error table. Default: `st_error_data`.
 	ErrorTable string `key:"error_table"`
-	// The same, and wins over it.
+	// Another way to name the error table. It wins over `error_table`.
 	Table string `key:"table"`
-	// Renames columns, as in `{ error_message = err_desc }`.
+	// Other names for the columns, as in `{ error_message = err_desc }`.
 	Columns *hocon.Node `key:"column_names"`
 	drivers.Options
 	unsupportedErrorSink

@@ -17,45 +17,50 @@ import (
 const maxNameLength = 128
 
 type envOptions struct {
-	// At most 128 characters. Positions and dead letters are kept under it. FakeSource needs none.
+	// The job's name, of at most 128 characters. Its positions and dead letters are stored under this name. A job that
+	// reads FakeSource needs none.
 	Name string `key:"job.name" required:"true" help:"positions and dead letters are kept under it"`
-	// `BATCH` stops at the end offsets seen at start; `STREAMING` goes on.
+	// A `BATCH` job stops at the offsets that were the end when it started. A `STREAMING` job runs until you stop it.
 	Mode string `key:"job.mode" enum:"BATCH,STREAMING" default:"BATCH"`
-	// The `job_id` of dead letters. Default: derived from the name.
+	// The value of the column `job_id` in dead letters. Default: computed from the name.
 	ID *int64 `key:"job.id" min:"0"`
-	// Transactions, and so database connections, that one member has at a time: 1 to 1024.
+	// How many transactions one member runs at a time, from 1 to 1024. Each needs one database connection.
 	Parallelism int `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
-	// The most source rows that each unit of `parallelism` reads in a second. See [throttling](operations.md#slow-a-job-down).
+	// The limit on source rows a second, for each unit of `parallelism`. See [Slow a job
+	// down](operations.md#slow-a-job-down).
 	RowsPerSecond int `key:"read_limit.rows_per_second" min:"1"`
-	// The same for the bytes of messages' keys and values.
+	// The limit on bytes of keys and values a second, for each unit of `parallelism`.
 	BytesPerSecond int `key:"read_limit.bytes_per_second" min:"1"`
-	// For times and columns that have no zone: `Asia/Shanghai`, `"+08:00"`. See [values](values.md).
+	// The time zone for [values and columns that have none](values.md#dates-and-times), such as `Asia/Shanghai` or
+	// `"+08:00"`.
 	Zone zone `key:"job.time_zone" default:"UTC"`
-	// How long a failing server is retried before exit 1, or `forever`.
+	// How long the job retries a failing server before it stops with exit code 1. It can be `forever`.
 	OutageTimeout span `key:"outage_timeout" default:"5m"`
-	// Serves the [console](console.md#access), `/metrics`, `/healthz` and `/readyz`.
+	// Where to serve the [console](console.md#access), `/metrics`, `/healthz` and `/readyz`.
 	HTTP *hocon.Node `key:"http"`
-	// Where [notifications](notifications.md) go.
+	// Where to send [notifications](notifications.md).
 	Notify *hocon.Node `key:"notify"`
-	// `redis://`, `rediss://` or `unix://`. Without it, error limits are counted in the process.
+	// The Redis through which members share their error limits. It starts with `redis://`, `rediss://` or `unix://`.
+	// Without it, the job counts errors in its own process.
 	RedisURL secret.Text `key:"budget.redis_url"`
-	// [Logins, certificates, Sentinel and Cluster](security.md#redis).
+	// More settings for that Redis: [logins, certificates, Sentinel and Cluster](security.md#redis).
 	Redis *hocon.Node `key:"budget.redis"`
-	// The [cap](budgets.md#the-cap-on-letters) on pending letters; 0 is none.
+	// The [limit on pending dead letters](budgets.md#the-cap-on-letters). 0 means no limit.
 	MaxPending int64 `key:"budget.max_pending_letters" min:"0"`
-	// `base64` decodes `username`, `password`, `auth`, `token`, `access_key` and `secret_key` in plugins and error sinks.
-	// Default: `default`.
+	// With `base64`, Spillway decodes the values of `username`, `password`, `auth`, `token`, `access_key` and
+	// `secret_key` in plugins and error sinks. Default: `default`.
 	Shade string `key:"shade.identifier" enum:"default,base64"`
-	// More keys to decode, such as `user`.
+	// More keys whose values are decoded in that way, such as `user`.
 	ShadeOptions []string `key:"shade.options"`
-	// `{ schema = "spillway" }` keeps Spillway's tables in
-	// [a schema of their own](deploy.md#keep-spillways-tables-apart) on the sink's server, still exactly once.
-	// With a `url` and the other [connection keys](#connection) they are elsewhere, and delivery is
-	// [at least once](guarantees.md#at-least-once). Default: the sink's database.
+	// Where to keep Spillway's own tables. `{ schema = "spillway" }` puts them in [their own
+	// schema](deploy.md#keep-spillways-tables-apart) on the sink's server, and delivery stays exactly once. A `url`, with
+	// the other [connection keys](#connection), puts them in another database, and delivery becomes [at least
+	// once](guarantees.md#at-least-once). Default: the sink's database.
 	Bookkeeping *hocon.Node `key:"bookkeeping"`
-	// How long a letter is kept once it is no longer pending, such as `30d`.
+	// How long to keep a dead letter that is no longer pending, such as `30d`.
 	Retention span `key:"error_queue.retention" default:"forever"`
-	// How often the running job [verifies](verify.md#verify-all-the-time) what it has written, such as `10m`. Default: never.
+	// How often the running job [verifies](verify.md#verify-all-the-time) the rows that it has written, such as `10m`.
+	// Default: never.
 	VerifyEvery *time.Duration `key:"verify.every" min:"1s"`
 	handlerBlocks
 

@@ -13,9 +13,9 @@ import (
 )
 
 type feedOptions struct {
-	// One topic or a list. Default: required.
+	// The topic to read, or a list of topics. Default: required.
 	Topic *hocon.Node `key:"topic,topics"`
-	// `topic` is a regular expression, in Go's syntax, that must match a whole name.
+	// With `true`, `topic` is a regular expression in Go's syntax. It must match the whole name of a topic.
 	Pattern bool `key:"pattern"`
 	startOptions
 	formatOptions

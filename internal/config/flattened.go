@@ -25,13 +25,14 @@ func (p *placeholder) UnmarshalText(text []byte) (err error) {
 
 // markerOptions say how to read what a record has besides its row.
 type markerOptions struct {
-	// How a [record's key](formats.md#the-records-key) of one bare value is written: `text`, or `binary` for big-endian
-	// numbers and bytes. Default: by its bytes.
+	// How to read a [record's key](formats.md#the-records-key) that is a single value: `text`, or `binary` for big-endian
+	// numbers and bytes. Default: detected from its bytes.
 	KeyFormat format.KeyFormat `key:"key_format" enum:"text,binary"`
-	// Whether plain rows are Debezium's, [flattened](copy-a-database.md#flattened-topics) by `ExtractNewRecordState`.
-	// Default: its markers are heeded where they appear.
+	// Whether the messages are Debezium's rows, [flattened](copy-a-database.md#flattened-topics) by
+	// `ExtractNewRecordState`. Default: the job obeys `__deleted` and placeholders if it finds them.
 	Flattened *bool `key:"debezium_flattened"`
-	// The connector's `unavailable.value.placeholder`, also as `hex:` and digits. Default: `__debezium_unavailable_value`.
+	// The value of the connector's `unavailable.value.placeholder`. You can also write it as `hex:` followed by hex
+	// digits. Default: `__debezium_unavailable_value`.
 	Placeholder placeholder `key:"debezium_unavailable_value"`
 }
 

@@ -12,52 +12,55 @@ import (
 
 // decodingOptions apply to every feed of the source.
 type decodingOptions struct {
-	// A Java pattern, such as `"dd/MM/yyyy"`.
+	// A [Java pattern](values.md#date_format) for dates and times, such as `"dd/MM/yyyy"`.
 	DateFormat string `key:"date_format"`
-	// `s`, `ms`, `us` or `ns`. Default: by size.
+	// The [unit of Unix times](values.md#epoch_unit): `s`, `ms`, `us` or `ns`. Default: chosen by the size of the number.
 	EpochUnit epochUnit `key:"epoch_unit"`
-	// For a field that has no column: `reject` refuses the row, `add_column` [adds one](sql-sink.md#changing-tables), and
-	// `ignore` drops the field. Default: `add_column` for change events and for tables that the job created, else
-	// `reject`.
+	// What to do with a [field that has no column](sql-sink.md#changing-tables). `reject` rejects the row, `add_column`
+	// adds a column, and `ignore` drops the field. Default: `add_column` for change events and for tables that the job
+	// created, otherwise `reject`.
 	UnknownFields pipeline.UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column"`
-	// Fields that no table gets, even one that has their column. Transforms still see them.
+	// Fields that the job writes to no table, even if the table has such a column. The transforms still get them.
 	IgnoreFields []string `key:"ignore_fields"`
-	// A larger message is `TOO_LARGE`. At most 100 MiB. Default: 16 MiB.
+	// A larger message is rejected as `TOO_LARGE`. You can set at most 100 MiB. Default: 16 MiB.
 	MaxBytes int `key:"max_message_bytes" min:"1" max:"104857600"`
-	// The [registry](formats.md#schema-registry) of framed messages.
+	// The [schema registry](formats.md#schema-registry) that has the schemas of the messages.
 	Registry *hocon.Node `key:"schema_registry"`
 }
 
 // formatOptions are each feed's own. Those of other formats than the feed's mean nothing.
 type formatOptions struct {
-	// See [formats](formats.md), also for the keys that each has.
+	// How the messages are encoded. [Formats](formats.md) lists the formats, and more keys for each.
 	Format string `key:"format" default:"json"`
-	// `auto` reads fields by name; a block declares them; with none, the message is one column, `content`.
+	// `auto` reads all fields by name. A block [declares the fields](#declare-a-schema). If you set neither, the whole
+	// message is one field, `content`.
 	Schema *hocon.Node `key:"schema"`
-	// `fail` leaves an undecodable message to the handler; `skip` logs it and counts it as filtered. Default: `fail`.
+	// What to do with a message that cannot be decoded. With `fail`, the error handler decides. With `skip`, the job logs
+	// the message and counts it as filtered. Default: `fail`.
 	OnMalformed string `key:"format_error_handle_way" enum:"fail,skip"`
-	// For the format `kafka_connect`: converters, transforms and rules as [Kafka Connect](from-kafka-connect.md#the-connect-block) has them.
+	// For the format `kafka_connect`: a block with the [converters, transforms and rules of a Kafka Connect
+	// sink](from-kafka-connect.md#the-connect-block).
 	Connect *hocon.Node `key:"connect"`
 	encodingOptions
 }
 
 type encodingOptions struct {
-	// Whether messages start with a registry's frame. Default: [see below](#schema-registry).
+	// Whether each message starts with the frame of a schema registry. Default: [see below](#schema-registry).
 	Framed *bool `key:"registry_framed"`
-	// Drops a frame without asking a registry; the job's own schema applies.
+	// With `true`, Spillway removes the frame and asks no registry. It reads the message with the schema in the job file.
 	StripHeader bool `key:"strip_schema_registry_header"`
 
-	// For `text` and `csv`; literal, of any length.
+	// For `text` and `csv`: the text between two fields. It can have any length, and is not a regular expression.
 	Delimiter string `key:"field_delimiter" default:","`
-	// The writer's schema, where messages are not framed. Default: derived from `schema`.
+	// The Avro schema that the producer used, for messages without a frame. Default: derived from `schema`.
 	AvroSchema string `key:"avro_schema"`
-	// The `.proto` text.
+	// The text of the `.proto` file.
 	ProtobufSchema string `key:"protobuf_schema"`
-	// A message in it, unless there is only one.
+	// Which message of that file to use. You can leave it out if the file has only one.
 	ProtobufMessage string `key:"protobuf_message_name"`
-	// False if Kafka Connect wrote keys with no wrapper.
+	// Set it to `false` if Kafka Connect wrote the keys without `schema` and `payload`.
 	WrappedKeys bool `key:"key_converter_schema_enabled" default:"true"`
-	// The same for values.
+	// Set it to `false` if Kafka Connect wrote the values without `schema` and `payload`.
 	WrappedValues bool `key:"value_converter_schema_enabled" default:"true"`
 	debeziumOptions
 }
@@ -65,8 +68,8 @@ type encodingOptions struct {
 type debeziumOptions struct {
 	// No effect: the wrapper is detected.
 	Wrapped bool `key:"debezium_record_include_schema"`
-	// A block of `database_name`, `schema_name` and `table_name`. Filters the events of other tables, and all tombstones,
-	// which name no table.
+	// A block with `database_name`, `schema_name` and `table_name`. The job filters the events of all other tables. It
+	// also filters all tombstones, because they do not name their table.
 	Only *struct {
 		Database string `key:"database_name"`
 		Schema   string `key:"schema_name"`

@@ -26,32 +26,35 @@ func resemblesHandler(key string) bool {
 }
 
 type handlerOptions struct {
-	// `DISABLE` stops the job at a bad row; `LOG` logs it and goes on; `ROUTE` also makes a letter.
+	// What to do with a bad row. `DISABLE` stops the job. `LOG` logs the row and continues. `ROUTE` makes a dead letter
+	// and continues.
 	Mode dlq.Mode `key:"mode" enum:"DISABLE,LOG,ROUTE" default:"DISABLE"`
-	// Rows that the stage may reject, across members and restarts; 0 is no limit.
+	// How many rows the stage may reject, counted over all members and restarts. 0 means no limit.
 	MaxErrorRecords int64 `key:"max_error_records" min:"0"`
-	// 0 to 1: the share of the stage's rows that it may reject; 0 is no limit.
+	// The share of its rows that the stage may reject, from 0 to 1. 0 means no limit.
 	MaxErrorRatio float64 `key:"max_error_ratio" min:"0" max:"1"`
-	// Rows that must enter the stage before the ratio applies.
+	// How many rows must enter the stage before `max_error_ratio` applies.
 	RatioMinRecords int64 `key:"max_error_ratio_min_records" min:"0" default:"10000"`
-	// Letters that may wait for their destinations. Default: 10000, also for 0.
+	// How many dead letters may wait to be published. 0 means the default. Default: 10000.
 	QueueCapacity int `key:"queue_capacity" min:"0" max:"2147483647"`
-	// What happens when the queue is full and a [destination](dead-letters.md#destinations) is failing.
+	// What to do when that many are waiting because a [destination fails](dead-letters.md#when-a-destination-fails).
 	Overflow dlq.Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
-	// `true` publishes the message with its letter, and `false` keeps no copy of it. Default: it is
-	// [kept in the bookkeeping](dead-letters.md#the-message) and nowhere else.
+	// With `true`, the job publishes the original message with its dead letter. With `false`, it keeps no copy of the
+	// message. Default: the message is [kept only in the bookkeeping](dead-letters.md#the-message).
 	IncludeOriginalData *bool `key:"include_original_data"`
-	// Keep the chain of causes, and a panic's stack.
+	// Whether a dead letter includes the chain of causes, and the stack of a panic.
 	IncludeStacktrace bool `key:"include_stacktrace"`
-	// Characters kept in `original_data`.
+	// How many characters of the message go into the column `original_data`.
 	OriginalDataMaxLength int `key:"original_data_max_length" min:"0" max:"2147483647" default:"8192"`
 	// `TEXT` is the only value. Default: `TEXT`.
 	OriginalDataFormat string `key:"original_data_format" enum:"TEXT"`
-	// `REJECT` makes a transform's panic or unclassified error a `RULE_ERROR`. Default: `FAIL`.
+	// What to do if a transform panics or returns an unexpected error. `FAIL` stops the job, and `REJECT` rejects the row
+	// as `RULE_ERROR`. Default: `FAIL`.
 	OnPanic string `key:"on_panic" enum:"FAIL,REJECT"`
 
 	Topic letterTopicOptions `key:"dlq"`
-	// The error table or file. `sink = null` in a stage drops the global one.
+	// A block for the error table or the error file. To turn it off for one stage, set `sink = null` in the handler of
+	// that stage.
 	ErrorSink *hocon.Node  `key:"sink"`
 	Retry     retryOptions `key:"retry"`
 	budgetOptions

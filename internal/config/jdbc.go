@@ -14,54 +14,62 @@ import (
 )
 
 type jdbcOptions struct {
-	// A statement with `?` or `:name` parameters. It wins over `table`, and turns keys and save modes off.
+	// Your own [SQL statement](sql-sink.md#your-own-query), with `?` or `:name` parameters. The sink then ignores
+	// `table`, the keys and the save modes.
 	Query string `key:"query"`
-	// `skip` filters rows that repeat a unique key. Default: `reject`.
+	// What to do with a row that repeats a unique key. `reject` rejects it, and `skip` filters it. Default: `reject`.
 	OnDuplicate string `key:"on_duplicate" enum:"reject,skip"`
-	// The most source rows in a transaction. The tightest of all sinks applies. Default: 5000, and up to 12000 for many tables or a distant database.
+	// The largest number of source rows in one transaction. If several sinks set it, the smallest value applies. Default:
+	// 5000, and up to 12000 for many tables or a distant database.
 	BatchSize int `key:"batch_size" min:"1" max:"10000000"`
-	// Likewise, the longest time spent gathering them.
+	// The longest time to gather rows for one transaction. If several sinks set it, the smallest value applies.
 	BatchInterval time.Duration `key:"batch_interval_ms" unit:"ms" min:"0"`
-	// `ALL_OR_NOTHING` makes a BATCH run one transaction. Default: `EACH_BATCH`.
+	// `ALL_OR_NOTHING` runs a whole BATCH job as [one transaction](sql-sink.md#all-or-nothing). Default: `EACH_BATCH`.
 	Commit string `key:"commit" enum:"EACH_BATCH,ALL_OR_NOTHING"`
 
-	// The columns that an upsert or a delete matches on. Default: the schema's.
+	// The columns by which an [upsert or a delete](sql-sink.md#upserts-and-deletes) finds its row. Default: the key of
+	// the declared schema.
 	PrimaryKeys []string `key:"primary_keys"`
-	// False inserts an insert and updates an update.
+	// With `false`, the sink writes an insert as a plain `INSERT`, and an update as a plain `UPDATE`.
 	Upsert bool `key:"enable_upsert" default:"true"`
-	// True inserts both.
+	// With `true`, the sink writes both inserts and updates as a plain `INSERT`.
 	InsertOnly bool `key:"support_upsert_by_insert_only"`
-	// True updates for both, and filters a row whose key is not stored.
+	// With `true`, the sink writes both inserts and updates as a plain `UPDATE`. It filters a row whose key is not in the
+	// table.
 	UpdateOnly bool `key:"update_only"`
 	// No effect.
 	UpdateKeys bool `key:"is_primary_key_updated"`
-	// True deletes by a [tombstone's](formats.md#tombstones) key, and false filters tombstones. Default: a letter among
-	// upserts of plain messages, a delete in a flattened topic, else filtered.
+	// With `true`, a tombstone deletes the row that has its key. With `false`, it is filtered. Default: [depends on the
+	// job](formats.md#tombstones).
 	Tombstones *bool `key:"delete_on_tombstone"`
-	// Filter a change that is older in this column than the stored row, or than its delete.
+	// A column that grows with each change of a row. The sink filters a change that is [older than the stored
+	// row](sql-sink.md#versions), or older than its delete.
 	VersionField string `key:"version_field"`
-	// With `version_field`, for how long a late change cannot bring a deleted row back.
+	// With `version_field`: how long the sink remembers a delete, so that a late change cannot bring the row back.
 	RememberDeletes time.Duration `key:"remember_deletes" default:"7d" min:"1s"`
-	// `SKIP` keeps the rows of a source table that is [truncated](sql-sink.md#truncates). Default: `APPLY`.
+	// What to do when a source table is [truncated](sql-sink.md#truncates). `APPLY` deletes the target's rows, and `SKIP`
+	// keeps them. Default: `APPLY`.
 	OnTruncate string `key:"on_truncate" enum:"APPLY,SKIP"`
-	// `ENFORCE` or `IGNORE` all [foreign keys](sql-sink.md#foreign-keys). Default: only those between copied tables are
-	// off.
+	// `ENFORCE` keeps all [foreign keys](sql-sink.md#foreign-keys) on, and `IGNORE` turns all of them off. Default: only
+	// the keys between copied tables are off.
 	ForeignKeys sqlsink.ForeignKeys `key:"foreign_keys" enum:"ENFORCE,IGNORE"`
 
-	// `SOFT_DELETE` marks a deleted row, and `HISTORY` appends every change. See [write modes](mirror.md#write-modes).
+	// `SOFT_DELETE` keeps a deleted row and marks it. `HISTORY` adds a row for every change. See [write
+	// modes](mirror.md#write-modes).
 	WriteMode sqlsink.WriteMode `key:"write_mode" enum:"MIRROR,SOFT_DELETE,HISTORY" default:"MIRROR"`
-	// `EVOLVE` [makes room](mirror.md#when-the-source-changes) in a table for its source's values. `FREEZE` alters none.
-	// Default: `EVOLVE` where `unknown_fields` is `add_column`.
+	// With `EVOLVE`, the job [adds and widens columns](mirror.md#when-the-source-changes) to fit the source's values.
+	// With `FREEZE`, it alters no table. Default: `EVOLVE` if `unknown_fields` is `add_column`.
 	Evolution sqlsink.Evolution `key:"schema_evolution" enum:"EVOLVE,FREEZE"`
-	// The most tables that the job makes from its messages.
+	// The largest number of tables that the job creates from its messages.
 	MaxTables int `key:"max_tables" default:"1000" min:"1"`
-	// The most columns that it gives a table. Default: 1000, or 190 for fields whose messages declare no type.
+	// The largest number of columns that the job gives to one table. Default: 1000, or 190 if the messages declare no
+	// types.
 	MaxColumns int `key:"max_columns" min:"1"`
-	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
+	// Whether to create or recreate a table when the job [first uses it](sql-sink.md#save-modes).
 	SchemaMode sqlsink.SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
-	// The same for its rows. Default: `APPEND_DATA`.
+	// What to do with a table's existing rows when the job first uses it. Default: `APPEND_DATA`.
 	DataMode sqlsink.DataMode `key:"data_save_mode" enum:"APPEND_DATA,DROP_DATA,ERROR_WHEN_DATA_EXISTS,CUSTOM_PROCESSING"`
-	// The statement of `CUSTOM_PROCESSING`.
+	// The statement that `data_save_mode = CUSTOM_PROCESSING` runs.
 	CustomSQL string `key:"custom_sql"`
 
 	pluginOptions

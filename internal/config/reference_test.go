@@ -36,7 +36,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		switch {
 		case current == string(page):
 		case !*update:
-			t.Errorf("%s is stale; run go test ./internal/job -run Reference -update", path)
+			t.Errorf("%s is stale; run go test ./internal/config -run Reference -update", path)
 		default:
 			if err := os.WriteFile(path, []byte(current), 0o600); err != nil {
 				t.Fatal(err)

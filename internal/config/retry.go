@@ -13,9 +13,9 @@ import (
 const maxRetries = 100
 
 type retryOptions struct {
-	// Letters with these codes are [replayed](error-queue.md#automatic-retry) by the job.
+	// The job [replays dead letters by itself](error-queue.md#automatic-retry) if they have one of these error codes.
 	Codes []string `key:"codes"`
-	// The wait before each such replay; at most 100.
+	// A list of up to 100 durations. The job waits that long before each of those replays.
 	After []span `key:"after"`
 }
 

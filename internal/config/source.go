@@ -20,18 +20,19 @@ const (
 )
 
 type sourceOptions struct {
-	// `"host:port,host:port"`; the port defaults to 9092.
+	// The brokers, as `"host:port,host:port"`. The default port is 9092.
 	Brokers []string `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
-	// In place of `topic`: a list of blocks, each with its own `topic`, `pattern`, `start_mode`, `schema`, `format` and
-	// that format's keys.
+	// Use this instead of `topic` if topics need different settings. It is a list of blocks. Each has its own `topic`,
+	// `pattern`, `start_mode`, `schema`, `format`, and the keys of that format.
 	Tables *hocon.Node `key:"tables_configs,table_list"`
-	// Topics that are not read although a `pattern` matches them.
+	// Topics that the job does not read, although a `pattern` matches them.
 	Excluded []string `key:"exclude_topics"`
 	// The consumer group. Default: `spillway-<job.name>`.
 	Group string `key:"consumer.group,group.id"`
-	// How often new topics and partitions are looked for, from 100 ms to an hour. Default: 10000.
+	// How often the job looks for new topics and partitions, in milliseconds. It can be from 100 ms to an hour. Default:
+	// 10000.
 	DiscoveryInterval time.Duration `key:"partition-discovery.interval-millis" unit:"ms"`
-	// [Properties](#kafkaconfig) of the client.
+	// [Properties of the Kafka client](#kafkaconfig).
 	Client kafkaConfig `key:"kafka.config"`
 	pluginOptions
 	feedOptions

@@ -13,13 +13,13 @@ import (
 )
 
 type startOptions struct {
-	// Where the job starts if it has no position yet.
+	// Where the job starts to read if it has no stored position yet.
 	Mode offsets.StartMode `key:"start_mode" enum:"group_offsets,earliest,latest,timestamp,specific_offsets" default:"group_offsets"`
-	// Milliseconds since 1970, not in the future.
+	// For `start_mode = timestamp`: the time to start at, in milliseconds since 1970. It must not be in the future.
 	Timestamp *int64 `key:"start_mode.timestamp" min:"0"`
-	// Ends a `BATCH` run.
+	// The time at which a `BATCH` run stops reading, in milliseconds since 1970.
 	End *int64 `key:"start_mode.end_timestamp" min:"0"`
-	// As in `{ "orders-0" = 5 }`.
+	// For `start_mode = specific_offsets`: the offset of each partition, as in `{ "orders-0" = 5 }`.
 	Offsets *hocon.Node `key:"start_mode.offsets"`
 }
 

@@ -15,25 +15,28 @@ import (
 )
 
 type tableOptions struct {
-	// `t`, `db.t`, or on PostgreSQL `schema.t`, with backticks around a name that has a dot.
+	// The target table: `t`, `db.t`, or on PostgreSQL `schema.t`. It may have [placeholders](#placeholders). If a name
+	// has a dot, put it in backticks.
 	Table string `key:"table"`
-	// The tables that a placeholder in `table` may lead to. `${field:name}` needs it. Default: any.
+	// The tables that a placeholder in `table` may choose. You must set it if you use `${field:name}`. Default: any
+	// table.
 	Tables []string `key:"tables"`
-	// Makes `table` default to `${table_name}`.
+	// With `true`, the default of `table` is `${table_name}`.
 	Generate bool `key:"generate_sink_sql"`
-	// Lets `${table_name}` lead source tables of one name, such as shards, to one table.
+	// With `true`, source tables with the same name, such as shards, may [share one target](sql-sink.md#routing) through
+	// `${table_name}`.
 	MergeNamesakes bool `key:"merge_namesakes"`
-	// Goes before the table's name.
+	// Text to put before the table's name.
 	Prefix string `key:"tablePrefix"`
-	// Goes after it.
+	// Text to put after the table's name.
 	Suffix string `key:"tableSuffix"`
-	// Changes the case of the table's name, and of created columns. `UNQUOTED` treats them and the schema as the server
-	// does a name with no quotes. Default: `ORIGINAL`.
+	// Changes the case of the table's name, and of the columns that the job creates. `UNQUOTED` gives these names, and
+	// the schema's, the case that the server gives to a name without quotes. Default: `ORIGINAL`.
 	Case string `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE,UNQUOTED"`
-	// With `schema = auto`, the columns with which a missing table is [created](sql-sink.md#save-modes), such as `{ id =
-	// bigint }`.
+	// With `schema = auto`: the columns for [creating a missing table](sql-sink.md#save-modes), such as `{ id = bigint
+	// }`.
 	Columns *hocon.Node `key:"columns"`
-	// Blocks with the keys that [differ for some tables](table-options.md).
+	// A list of blocks with [different settings for some tables](table-options.md).
 	TableOptions []*hocon.Node `key:"table_options" split:"false"`
 }
 

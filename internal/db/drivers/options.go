@@ -17,20 +17,20 @@ import (
 
 // Options are the keys of every block that names a database.
 type Options struct {
-	// `jdbc:mysql://[user:password@]host[:port]/database[?parameters]`, the same with `jdbc:mariadb:` or
-	// `jdbc:postgresql:`, or `jdbc:sqlite:FILE`. It may list [several hosts](failover.md).
+	// `jdbc:mysql://[user:password@]host[:port]/database[?parameters]`. It can also start with `jdbc:mariadb:` or
+	// `jdbc:postgresql:`, and can list [several hosts](failover.md). For SQLite, write `jdbc:sqlite:FILE`.
 	URL secret.Text `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
-	// Wins over `properties` and the URL.
+	// The database user. It wins over a user in `properties` or in the URL.
 	User string `key:"username,user"`
-	// Likewise.
+	// The user's password. It wins over a password in `properties` or in the URL.
 	Password secret.Text `key:"password"`
-	// URL parameters; they win over the URL's.
+	// A block of more URL parameters. They win over those in the URL.
 	Properties *hocon.Node `key:"properties"`
-	// The table's database, if it is not the URL's. On PostgreSQL it must be the URL's.
+	// The table's database, if that is not the database in the URL. On PostgreSQL, the two must be the same.
 	Database string `key:"database"`
-	// Wins over the `db` of `db.t`, as that does over `database`.
+	// The table's schema. It wins over the `db` in `table = db.t`, which in turn wins over `database`.
 	Schema string `key:"schema"`
-	// False creates a table with no key or index.
+	// With `false`, the job creates tables without any key or index.
 	CreateIndex bool `key:"create_index" default:"true"`
 	unsupportedConnection
 
