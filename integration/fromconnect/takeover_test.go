@@ -132,7 +132,7 @@ func takeOver(t *testing.T, w worker, server testenv.Server, c takeover) {
 	}
 	var status e2e.Status
 	e2e.Run(t, "status", job, "--json").Expect(0).Decode(&status)
-	e2e.Equal(t, "the messages that the job has read", int64(status.Ledger.Consumed), int64(s.sent)-handedOver)
+	e2e.Equal(t, "the messages that the job has read", int64(status.Consumed), int64(s.sent)-handedOver)
 	e2e.ExpectAgreement(t, job, map[string]int{"orders": burst})
 	t.Logf("the connector committed %d messages, and the job the other %d", handedOver, int64(s.sent)-handedOver)
 }

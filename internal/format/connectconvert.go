@@ -45,7 +45,7 @@ func (c *connectRecords) convert(
 		explained := *rejection
 		explained.Message = fmt.Sprintf("the record's %s cannot be read as %s: %s", part.name, part.converter,
 			rejection.Message)
-		return d, &explained, nil //nolint:nilerr // a rejection is a verdict, not a failure
+		return d, &explained, nil
 	}
 	if part.defaults {
 		kafkaconnect.FillDefaults(&d)
@@ -231,7 +231,7 @@ func (c *connectRecords) readRegistered(
 	labelled := &label
 	switch {
 	case fault != nil:
-		return d, row.Reject(row.Malformed, "", fault.Error()), nil //nolint:nilerr // the record's fault is no outage
+		return d, row.Reject(row.Malformed, "", fault.Error()), nil
 	case label.AvroJSON:
 		return d, row.Reject(row.Malformed, "", string(avroInJSON)), nil
 	case !isLabelled:

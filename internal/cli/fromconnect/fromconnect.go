@@ -68,7 +68,7 @@ func Run(o Options) (*Result, error) {
 		problems = append(problems, refusals...)
 	}
 	if len(result.Jobs) == 0 && len(problems) == 0 {
-		problems = append(result.PassedOver, o.Connectors+" has no JDBC sink to translate")
+		problems = slices.Concat(result.PassedOver, []string{o.Connectors + " has no JDBC sink to translate"})
 	}
 	if len(problems) == 0 {
 		problems = result.place(o, input.isFolder || len(input.connectors) > 1)
