@@ -234,7 +234,7 @@ func (d *desk) repairAField() {
 	d.see("dialog[open] .report.bad", "no field qyt")
 	d.fill(".repair [name=other]", "qty")
 	d.click("dialog[open] [data-do=dry-run]", "")
-	d.see(".preview .changed", `country missing → "DE"`)
+	d.see(".preview .changed", `country no such field → "DE"`)
 	d.see(".preview .same", `"order-02"`)
 	d.check("repair")
 	d.confirm()

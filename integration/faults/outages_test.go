@@ -299,18 +299,34 @@ func TestSickPostgresTablesAreWaitedOut(t *testing.T) {
 // A member that freezes while it sends a COPY is not idle, so no timeout of the server's frees its locks.
 func TestASessionFrozenInACopyIsEnded(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, e2e.Options{SQL: testenv.PostgresServer(t)}, keylessTable)
-	p.WriteJob(e2e.Job{})
-	p.Run("run").Expect(0)
-	frozen, err := pgconn.Connect(t.Context(), p.Server.URL+"/"+p.Database.Name+"?application_name=spillway")
-	must(t, err)
-	silence, thaw := io.Pipe()
-	defer thaw.Close()
-	must(t, frozen.Exec(t.Context(), "BEGIN; UPDATE spillway_positions SET at_end = 0; INSERT INTO t VALUES (-1)").Close())
-	go func() { _, _ = frozen.CopyFrom(t.Context(), silence, "COPY t FROM STDIN") }()
-	p.feed(5)
-	p.Run("run").Expect(0, "lock timeout")
-	p.expectEveryRowOnce()
+	const copyIn = "COPY t FROM STDIN"
+	for name, freeze := range map[string]func(*testing.T, *pgconn.PgConn){
+		"while it sends": func(t *testing.T, conn *pgconn.PgConn) {
+			silence, thaw := io.Pipe()
+			t.Cleanup(func() { _ = thaw.Close() })
+			go func() { _, _ = conn.CopyFrom(t.Context(), silence, copyIn) }()
+		},
+		"after a refusal": func(t *testing.T, conn *pgconn.PgConn) {
+			must(t, conn.Exec(t.Context(), "SET LOCAL idle_in_transaction_session_timeout = '15s'; SAVEPOINT load").Close())
+			if _, err := conn.CopyFrom(t.Context(), strings.NewReader(strings.Repeat("bad\n", 1<<18)), copyIn); err == nil {
+				t.Fatal("the rows were taken")
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPipeline(t, e2e.Options{SQL: testenv.PostgresServer(t)}, keylessTable)
+			p.WriteJob(e2e.Job{})
+			p.Run("run").Expect(0)
+			frozen, err := pgconn.Connect(t.Context(), p.Server.URL+"/"+p.Database.Name+"?application_name=spillway")
+			must(t, err)
+			must(t, frozen.Exec(t.Context(), "BEGIN; UPDATE spillway_positions SET at_end = 0; INSERT INTO t VALUES (-1)").Close())
+			freeze(t, frozen)
+			p.feed(5)
+			p.Run("run").Expect(0, "lock timeout")
+			p.expectEveryRowOnce()
+		})
+	}
 }
 
 func TestAllOrNothingLeavesNothingOfAKilledRun(t *testing.T) {

@@ -154,6 +154,9 @@ func (a *Auditor) Verify(ctx context.Context, request Request) (*Summary, error)
 	if err := v.verify(ctx); err != nil {
 		return nil, err
 	}
+	if err := v.notePendingLetters(ctx); err != nil {
+		return nil, err
+	}
 	summary := v.summary()
 	if request.ConfirmRepair != nil && slices.ContainsFunc(v.tables, func(t *table) bool { return t.plan.Rows() > 0 }) {
 		err = request.ConfirmRepair(summary)
@@ -165,6 +168,16 @@ func (a *Auditor) Verify(ctx context.Context, request Request) (*Summary, error)
 		v.notes.add("The time of this verification could not be stored, so status will not show it: %v", recordErr)
 	}
 	return v.summary(), err
+}
+
+// notePendingLetters keeps "all agree" from being read as "the copy is complete".
+func (v *verification) notePendingLetters(ctx context.Context) error {
+	totals, err := v.before.Totals(ctx, v.dbs.Store)
+	if totals.Pending > 0 {
+		v.notes.add("Pending dead letters: %d. Their rows are not expected in the tables until you replay them.",
+			totals.Pending)
+	}
+	return err
 }
 
 func (v *verification) verify(ctx context.Context) error {

@@ -13,7 +13,7 @@ import (
 
 // ownSetting matches the path of a setting that the members of one job may have different values for.
 // It covers secrets and URLs too, as a digest that others can read would let them test a guess.
-var ownSetting = regexp.MustCompile(`(?i)^\.env\.(http|verify|read_limit)\b|` +
+var ownSetting = regexp.MustCompile(`(?i)^\.env\.(http|verify|read_limit|job\.mode)\b|` +
 	`(instance\.id|client\.id|client\.rack|parallelism|url|password|passwd|pwd|secret|token|jaas\.config|headers|[._]key)$`)
 
 // fileVersion returns a short digest of a file's settings, with its variables and includes resolved.

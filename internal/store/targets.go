@@ -31,7 +31,7 @@ func hasTarget(d db.Dialect, table string) string {
 	if table == NoTable {
 		return "target_table = ''"
 	}
-	escaped := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(table)
+	escaped := likeEscapes.Replace(table)
 	condition := "target_table = " + db.Literal(d, table)
 	for _, pattern := range []string{escaped + ",%", "%," + escaped, "%," + escaped + ",%"} {
 		condition += " OR target_table LIKE " + db.Literal(d, pattern) + " ESCAPE '!'"

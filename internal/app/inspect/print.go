@@ -131,8 +131,11 @@ func (s *Status) printTables(w io.Writer) {
 	}
 }
 
-// Seconds writes a delay to a tenth of a second.
+// Seconds writes a short delay to a tenth of a second.
 func Seconds(seconds float64) string {
+	if seconds >= 100 {
+		return Span(seconds)
+	}
 	return message.NewPrinter(language.English).Sprintf("%.1f s", seconds)
 }
 

@@ -100,11 +100,13 @@ func (own Driver) connectorFor(settings db.Settings) (driver.Connector, error) {
 	), nil
 }
 
-// evictFrozen ends the sessions of members that froze in the middle of a COPY, where no timeout of the
-// server's applies. Whoever waits for their locks fails, connects again, and so comes here.
+// evictFrozen ends the sessions of members that froze where no timeout of the server's applies. That is so in the
+// middle of a COPY or a pipeline. It is so after a refused COPY too, whose remaining data stops the timer of an idle
+// transaction. Whoever waits for their locks fails, connects again, and so comes here.
 var evictFrozen = fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-	WHERE application_name = 'spillway' AND usename = current_user AND datname = current_database() AND state = 'active'
-	AND wait_event IN ('ClientRead', 'ClientWrite') AND query_start < now() - interval '%d ms'`, db.IdleTimeout.Milliseconds())
+	WHERE application_name = 'spillway' AND usename = current_user AND datname = current_database()
+	AND state IN ('active', 'idle in transaction (aborted)') AND wait_event IN ('ClientRead', 'ClientWrite')
+	AND state_change < now() - interval '%d ms'`, db.IdleTimeout.Milliseconds())
 
 func prepare(ctx context.Context, conn *pgconn.PgConn) error {
 	if encoding := conn.ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
