@@ -91,9 +91,10 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 	s.Run("run").Expect(2, "needs a token")
 	s.WriteJob(e2e.Job{})
 	s.Run("console", "--listen", ":0").Expect(2, "needs a token")
-	s.Run("console", "--listen", "0", s.JobFile).Expect(2, "are both the job")
+	other.WriteJob(e2e.Job{Env: "job.name = " + s.Name})
+	s.Run("console", "--listen", "0", other.JobFile).Expect(2, "are both the job")
 	s.WriteJob(e2e.Job{Env: withTokens})
 	other.WriteJob(e2e.Job{Env: "http.token = " + readerToken})
 	s.Run("console", "--listen", "0", other.JobFile).Expect(2, "different tokens")
-	e2e.Run(t, "console").Expect(2, "one job file or more")
+	e2e.Run(t, "console").Expect(2, "one job file, several")
 }

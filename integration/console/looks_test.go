@@ -21,7 +21,7 @@ var screenshots = flag.String("screenshots", "",
 const findEnglish = `[...document.querySelectorAll("body *:not(code, samp, pre, pre *, textarea, script)")]
 	.filter((e) => e.checkVisibility() && !e.closest(".message, .full-message, .example, .attempts, [data-subject], .report ul"))
 	.flatMap((e) => [...e.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data))
-	.filter((text) => /[A-Z][a-z]+ [a-z]+|[a-z]+ [a-z]+ [a-z]+/.test(text) && !/[\u4e00-\u9fff]|A test order|no database/.test(text))`
+	.filter((text) => /[A-Z][a-z]+ [a-z]+|[a-z]+ [a-z]+ [a-z]+/.test(text) && !/[\u4e00-\u9fff]|A test order|not a database/.test(text))`
 
 // check fails if the page is wider than a laptop or a phone, and takes its pictures.
 func (b *tab) check(name string) {
