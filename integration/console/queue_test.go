@@ -210,6 +210,7 @@ func (d *desk) raceAColleague() {
 	d.click(`.row[data-id="`+d.api.firstID("search=order-01")+`"] .tick input`, "")
 	d.click("#retry", "")
 	d.see("dialog[open] .cautions", "1 letter that someone has ignored")
+	d.check("cautions")
 	d.repair("country", "DE")
 	d.colleague("ignore", "order-01", "")
 	d.confirm()
@@ -418,4 +419,10 @@ func (d *desk) readChinese() {
 	d.confirm()
 	d.see("#tray .report.good", "1 条已重放")
 	e2e.Equal(d.t, "repaired rows", len(d.s.Rows("SELECT id FROM t WHERE country = '中国'")), 1)
+	d.visit(d.queue + "/" + d.api.firstID("status=ignored&search=order-29"))
+	d.see(".detail", "理由：Doppelt gesendet")
+	d.check("zh-letter")
+	d.click("[data-do=edit]", "")
+	d.see("dialog[open] .cautions", "已忽略的死信也会被写入")
+	d.check("zh-edit")
 }

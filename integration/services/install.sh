@@ -106,7 +106,7 @@ install_chromium() { install_once "$(debian_root chromium)" fetch_chromium; }
 fetch_chromium() {
   local root
   root=$(debian_root chromium)
-  unpack_debian chromium chromium chromium-common fonts-inter fonts-dejavu-core
+  unpack_debian chromium chromium chromium-common fonts-inter fonts-dejavu-core fonts-wqy-microhei
   cat >"$root/fonts.conf" <<END
 <fontconfig>
   <dir>$root/usr/share/fonts</dir>
