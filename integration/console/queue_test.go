@@ -49,10 +49,8 @@ func newDesk(t *testing.T, o e2e.Options) *desk {
 	})
 	var records []*kgo.Record
 	for id := range deskOrders {
-		records = append(
-			records,
-			&kgo.Record{Topic: d.orders, Value: fmt.Appendf(nil, `{"id":%d,"ref":"order-%02[1]d"}`, id)},
-		)
+		message := fmt.Appendf(nil, `{"id":%d,"ref":"order-%02[1]d"}`, id)
+		records = append(records, &kgo.Record{Topic: d.orders, Value: message})
 	}
 	for _, message := range []string{
 		`{"id":100,"country":"DE","qty":0,"name":"MÜLLER"}`,
@@ -80,12 +78,10 @@ func (d *desk) listed(path string) int {
 	return strings.Count(d.api.page(path).expect(http.StatusOK).text, `<li class="row"`)
 }
 
-// colleague acts through the API on the letters that have a text.
-func (d *desk) colleague(action, search, more string) {
+// colleagueIgnores ignores the one letter that has a text, through the API.
+func (d *desk) colleagueIgnores(text string) {
 	d.t.Helper()
-	if done := d.api.act(action, fmt.Sprintf(`{"filter":{"search":%q}%s}`, search, more)); done.Result.Done == 0 {
-		d.t.Fatalf("%s of %s: %s", action, search, done.Summary)
-	}
+	e2e.Equal(d.t, "ignored letters", d.api.act("ignore", fmt.Sprintf(`{"filter":{"search":%q}}`, text)).Result.Done, 1)
 }
 
 func (d *desk) expectCountries(where string, want ...string) {
@@ -100,13 +96,13 @@ func (d *desk) expectNoTick(text string) {
 	d.click("#tray .report.warn [data-do=dismiss-report]", "")
 }
 
-// repair chooses a field in the retry dialog's picker, and types its value.
-func (b *tab) repair(field, value string) {
+// setCountry chooses that field in the retry dialog's last picker, and types its value.
+func (b *tab) setCountry(value string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf(`((picker) => {
-		picker.value = %q;
+	b.await(`((picker) => {
+		picker.value = "country";
 		return picker.value && picker.dispatchEvent(new Event("input", { bubbles: true }));
-	})(document.querySelector(".repair:last-child select"))`, field))
+	})(document.querySelector(".repair:last-child select"))`)
 	b.fill(".repair:last-child [name=value]", value)
 }
 
@@ -146,7 +142,7 @@ func TestTheQueueInABrowser(t *testing.T) {
 }
 
 func (d *desk) searchAsTyped() {
-	d.colleague("ignore", "order-29", `,"reason":"Doppelt gesendet, ÄRGERLICH"`)
+	d.api.act("ignore", `{"filter":{"search":"order-29"},"reason":"Doppelt gesendet, ÄRGERLICH"}`)
 	for text, want := range map[string]int{
 		"order-07 ": 1, `"qty": 0`: 2, `qty":0`: 2, `"country": "DE",   "qty": 0,`: 2, `"qty": 1`: 0,
 		"müller": 2, "müller 张三": 1, "möller": 0, d.api.firstID("search=order-07"): 1,
@@ -200,8 +196,8 @@ func (d *desk) raceAColleague() {
 	d.search("order-00")
 	d.click("#tick-page", "")
 	d.click("#retry", "")
-	d.repair("country", "DE")
-	d.colleague("ignore", "order-00", "")
+	d.setCountry("DE")
+	d.colleagueIgnores("order-00")
 	d.confirm()
 	d.expectNoTick("Left alone: 1 letter")
 
@@ -211,8 +207,8 @@ func (d *desk) raceAColleague() {
 	d.click("#retry", "")
 	d.see("dialog[open] .cautions", "1 letter that someone has ignored")
 	d.check("cautions")
-	d.repair("country", "DE")
-	d.colleague("ignore", "order-01", "")
+	d.setCountry("DE")
+	d.colleagueIgnores("order-01")
 	d.confirm()
 	d.expectNoTick("Left alone: 1 letter")
 	d.expectCountries("id < 100", "0|DE")
@@ -230,7 +226,7 @@ func (d *desk) repairAField() {
 	d.fill(".repair [name=other]", "qyt")
 	d.fill(".repair [name=value]", "5")
 	d.click("[data-do=add-repair]", "")
-	d.repair("country", " 'DE' ")
+	d.setCountry(" 'DE' ")
 	d.confirm()
 	d.see("dialog[open] .report.bad", "no field qyt")
 	d.fill(".repair [name=other]", "qty")
@@ -315,7 +311,7 @@ func (d *desk) doNothing() {
 		if action == "ignore" {
 			d.fill("#ignore-dialog [name=reason]", "twice")
 		}
-		d.colleague("ignore", order, "")
+		d.colleagueIgnores(order)
 		d.confirm()
 		d.expectNoTick("found nothing to do")
 	}
@@ -350,7 +346,7 @@ func (d *desk) keepThePlace() {
 	d.click(row(0)+" .tick input", "")
 	d.click(row(1)+" .tick input", "")
 	d.click("#retry", "")
-	d.repair("country", "DE")
+	d.setCountry("DE")
 	d.fill("#retry-dialog [name=rate]", "0.01")
 	d.confirm()
 	d.see("#tray", "Done: 1 of 2")
@@ -383,7 +379,7 @@ func (d *desk) useAPhone() {
 	d.inSight(".row .where", d.orders)
 
 	d.click(".row:nth-child(8) .tick input", "")
-	d.colleague("ignore", "order-28", "")
+	d.colleagueIgnores("order-28")
 	d.inSight("#changed", "")
 	d.inSight("#selected", "1 selected")
 	d.inSight("#retry", "")
@@ -409,10 +405,10 @@ func (d *desk) readChinese() {
 	d.check("zh-row")
 	d.click(".row .tick input", "")
 	d.click("#retry", "")
-	d.repair("country", "NULL")
+	d.setCountry("NULL")
 	d.confirm()
 	d.see("dialog[open] .report.bad", "既可能是空值")
-	d.repair("country", "中国")
+	d.setCountry("中国")
 	d.click("dialog[open] [data-do=dry-run]", "")
 	d.see("dialog[open] .report.good", "1 条可重放")
 	d.check("zh-repair")

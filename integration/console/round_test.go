@@ -52,7 +52,7 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.click("dialog[open] [data-do=dry-run]", "")
 	b.see("dialog[open]", "did you mean LEFT?")
 	b.fill("#retry-dialog [name=patch]", "left('FRA', 2) as country")
-	b.repair("country", "DE")
+	b.setCountry("DE")
 	b.click("dialog[open] [data-do=dry-run]", "")
 	b.see("dialog[open] .report.good", fmt.Sprint(missingCountries, " replayed"))
 	e2e.EqualList(t, "rows after the dry run", s.Rows("SELECT id FROM orders WHERE country = 'DE'"))

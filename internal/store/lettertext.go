@@ -114,9 +114,6 @@ func (c caseless) holds(column, spelling string) string {
 			folded = fmt.Sprintf("REPLACE(%s, %s, %s)", folded, db.Literal(c.dialect, from), db.Literal(c.dialect, to))
 		}
 	}
-	return fmt.Sprintf(
-		"%s LIKE LOWER(%s) ESCAPE '!'",
-		folded,
-		db.Literal(c.dialect, "%"+likeEscapes.Replace(spelling)+"%"),
-	)
+	pattern := db.Literal(c.dialect, "%"+likeEscapes.Replace(spelling)+"%")
+	return fmt.Sprintf("%s LIKE LOWER(%s) ESCAPE '!'", folded, pattern)
 }
