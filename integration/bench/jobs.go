@@ -15,10 +15,10 @@ import (
 
 const (
 	manyJobs = 50
-	// Idle jobs are measured for idleSpan, once they have had idleWait to settle. The span has each job's work of a minute.
-	idleWait, idleSpan = 30 * time.Second, time.Minute
+	// Idle jobs are measured for jobsSpan, once they have had jobsSettle to settle. The span has each job's work of a minute.
+	jobsSettle, jobsSpan = 30 * time.Second, time.Minute
 
-	targetIdleMB, targetIdleConnections, targetIdleQueries = 200, 10, 20
+	targetJobsMB, targetJobsConnections, targetJobsQueries = 200, 10, 20
 	// defaultLimitMB is that of a process with several jobs.
 	defaultLimitMB = 512 << 20 / 1e6
 )
@@ -69,21 +69,21 @@ func (s *stage) measureIdleJobs(ctx context.Context, d *database) error {
 		return err
 	}
 	err = p.await(ctx, time.Second, func() (bool, error) { return verifyJobs(ctx, d, t) == nil, nil })
-	err = cmp.Or(err, retry.Sleep(ctx, idleWait))
+	err = cmp.Or(err, retry.Sleep(ctx, jobsSettle))
 	trips := wire.trips.Load()
 	cpu := p.cpuSoFar()
 	var megabytes float64
 	var connections int64
-	for began := time.Now(); time.Since(began) < idleSpan && err == nil; err = retry.Sleep(ctx, time.Second) {
+	for began := time.Now(); time.Since(began) < jobsSpan && err == nil; err = retry.Sleep(ctx, time.Second) {
 		megabytes = max(megabytes, p.memoryMB("VmRSS"))
 		connections = max(connections, wire.connections.Load())
 	}
-	queries := float64(wire.trips.Load()-trips) / idleSpan.Seconds()
-	share := float64(p.cpuSoFar()-cpu) / float64(idleSpan)
+	queries := float64(wire.trips.Load()-trips) / jobsSpan.Seconds()
+	share := float64(p.cpuSoFar()-cpu) / float64(jobsSpan)
 	_, stopErr := p.stop(syscall.SIGTERM)
 	fmt.Printf("%s, %d idle jobs: at most %.0f MB and %d connections, %.1f queries a second, %.0f%% of a core: %s\n",
 		d, manyJobs, megabytes, connections, queries, 100*share,
-		verdict(megabytes < targetIdleMB && connections < targetIdleConnections && queries < targetIdleQueries))
+		verdict(megabytes < targetJobsMB && connections < targetJobsConnections && queries < targetJobsQueries))
 	return errors.Join(err, stopErr)
 }
 
