@@ -35,6 +35,8 @@ type SourceColumn struct {
 	Unsigned      bool
 	// Optional and Required are both false if the message does not say whether the column allows null.
 	Optional, Required bool
+	// InRecordKey is set for the columns on which Kafka Connect's sink would match the row.
+	InRecordKey bool
 	// Default is Absent if the column has none.
 	Default Value
 	// FirstMember is that of an ENUM.

@@ -107,3 +107,26 @@ func runFolder(t *testing.T, o e2e.Options) {
 	member.Stop(syscall.SIGTERM).Expect(0)
 	e2e.Equal(t, "the letters that Connect would have lost", len(s.ReadLetters(s.Name+"-tolerant.dlq")), 1)
 }
+
+func TestARowIsNeverMatchedOnAnotherKeyThanTheConnectors(t *testing.T) {
+	t.Parallel()
+	s := e2e.New(t, e2e.Embedded(t))
+	s.Exec(`CREATE TABLE t (sk integer PRIMARY KEY, id integer UNIQUE, "customerName" text, qty integer, secret text)`)
+	topic := s.Name + "-changes"
+	produce(s.Broker, topic, changes)
+	connector := writeFile(t, "t.properties", fmt.Sprintf(`name=%s
+		connector.class=io.confluent.connect.jdbc.JdbcSinkConnector
+		topics=%[1]s
+		connection.url=%s
+		table.name.format=t
+		insert.mode=upsert
+		pk.mode=record_key
+		delete.enabled=true
+		auto.evolve=true
+		key.converter=JsonConverter
+		value.converter=JsonConverter`, topic, s.URL()))
+	file := filepath.Join(s.Dir, "t.conf")
+	e2e.Run(t, "init", file, "--from-connect", connector, "--brokers", s.Kafka).Expect(0)
+	e2e.Run(t, "run", file).Expect(3, "set primary_keys = [id]")
+	e2e.Equal(t, "rows", s.Count("t"), 0)
+}

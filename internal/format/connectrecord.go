@@ -30,6 +30,7 @@ type connectRecords struct {
 type columnsShape struct {
 	shape *row.Schema
 	types []*row.Field
+	keys  int
 }
 
 func (c *connectRecords) Decode(value []byte, out []Decoded) []Decoded {
@@ -101,7 +102,7 @@ func (c *connectRecords) rowOf(change kafkaconnect.Change) Decoded {
 	if change.Action == kafkaconnect.Skip || change.Action == kafkaconnect.Truncate {
 		return Decoded{Filtered: true, Truncate: change.Action == kafkaconnect.Truncate}
 	}
-	shape, rejections := c.shapeOf(change.Columns)
+	shape, rejections := c.shapeOf(change.Columns, change.Keys)
 	if rejections != nil {
 		return Decoded{Rejection: rejections}
 	}
@@ -131,26 +132,27 @@ func (c *connectRecords) rowOf(change kafkaconnect.Change) Decoded {
 }
 
 // shapeOf returns the same shape for the same columns, so that the work which depends on it is done once.
-func (c *connectRecords) shapeOf(columns []logical.Datum) (*row.Schema, *row.Rejection) {
+func (c *connectRecords) shapeOf(columns []logical.Datum, keys int) (*row.Schema, *row.Rejection) {
 	c.hash.Reset()
+	maphash.WriteComparable(&c.hash, keys)
 	for i := range columns {
 		_, _ = c.hash.WriteString(columns[i].Name)
 		maphash.WriteComparable(&c.hash, columns[i].Field)
 	}
 	known, found := c.shapes.get(c.hash.Sum64())
 	hasType := func(field *row.Field, column logical.Datum) bool { return field == column.Field }
-	found = found && slices.EqualFunc(known.types, columns, hasType)
+	found = found && known.keys == keys && slices.EqualFunc(known.types, columns, hasType)
 	for i := 0; found && i < len(columns); i++ {
 		found = known.shape.Field(i).Name == columns[i].Name
 	}
 	if found {
 		return known.shape, nil
 	}
-	shape, rejection := c.settings.ShapeOf(columns)
+	shape, rejection := c.settings.ShapeOf(columns, keys)
 	if rejection != nil {
 		return nil, rejection
 	}
-	known = columnsShape{shape: shape}
+	known = columnsShape{shape: shape, keys: keys}
 	for i := range columns {
 		known.types = append(known.types, columns[i].Field)
 	}

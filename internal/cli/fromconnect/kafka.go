@@ -38,6 +38,9 @@ func (t *translation) translateKafka() {
 		t.source.set("consumer.group", quoted("connect-"+t.name), "name")
 	}
 
+	if !consumer["isolation.level"].isSet {
+		t.source.comment("The job reads only committed transactions. The connector also wrote the rows of aborted ones.")
+	}
 	var properties block
 	for _, name := range consumer.names() {
 		switch s := consumer[name]; {

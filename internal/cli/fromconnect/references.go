@@ -100,7 +100,8 @@ func (t *translation) variable(after, content string) string {
 var (
 	secretKey = regexp.MustCompile(`(?i)password|secret|token$|jaas|user\.info|keystore\.key$`)
 	// secretInText finds a password in a URL, or one of a login module's secrets, that is not a reference.
-	secretInText = regexp.MustCompile(`(?i)(password|secret\w*|token)\s*=\s*["']?[^\s"'&;\x00]|//[^/@]*:[^/@\x00]+@`)
+	secretInText = regexp.MustCompile(
+		`(?i)(password|secret\w*|token)\s*=\s*("\x00*[^"\x00]|'\x00*[^'\x00]|[^\s"'&;\x00])|//[^/@]*:[^/@\x00]+@`)
 )
 
 // passOnSecret is passOn for a setting that may be a secret or have one in it.

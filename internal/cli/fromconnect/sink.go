@@ -19,11 +19,15 @@ const (
 var (
 	// ownConnectionKeys are those under connection. that do not go to the driver.
 	ownConnectionKeys = []string{"attempts", "backoff.ms", "pool.", "provider", "restart.on.errors"}
-	// hibernateKeys are those that do more than tune.
-	hibernateKeys = []string{"default_schema", "default_catalog", "connection.", "jdbc.time_zone", "hikari.dataSource."}
-	knownDialect  = regexp.MustCompile(`^(|(Generic|MySql|PostgreSql|Sqlite)DatabaseDialect)$`)
-	jdbcScheme    = regexp.MustCompile(`^jdbc:[\w-]+:`)
-	knownScheme   = regexp.MustCompile(`(?i)^jdbc:(mysql|mariadb|postgresql|sqlite):`)
+	// hibernateTuning matches the keys that change no row. Others can, such as a pool's first SQL or its schema.
+	hibernateTuning = regexp.MustCompile(
+		`(?i)^(dialect|(show|format|highlight)_sql|use_sql_comments|generate_statistics|` +
+			`order_(inserts|updates)|jdbc\.(batch|fetch)_size|connection\.(provider_class|pool_size)|` +
+			`(c3p0|agroal|hikari)\.(\w*(size|timeout|lifetime|time|period|idle|increment|statements)|validate))$`,
+	)
+	knownDialect = regexp.MustCompile(`^(|(Generic|MySql|PostgreSql|Sqlite)DatabaseDialect)$`)
+	jdbcScheme   = regexp.MustCompile(`^jdbc:[\w-]+:`)
+	knownScheme  = regexp.MustCompile(`(?i)^jdbc:(mysql|mariadb|postgresql|sqlite):`)
 )
 
 const knownDatabases = "Spillway writes to MySQL, MariaDB, PostgreSQL and SQLite"
@@ -63,7 +67,7 @@ func (t *translation) translateConnection() {
 	t.requireDefaultClass(t.takeOf(confluent, "jdbc.credentials.provider.class"), "DefaultJdbcCredentialsProvider")
 	hibernate := t.settings.takeUnder("hibernate.")
 	for _, name := range hibernate.names() {
-		if t.vendor == debezium && hasAnyPrefix(name, hibernateKeys...) && name != "connection.provider_class" {
+		if t.vendor == debezium && !hibernateTuning.MatchString(name) {
 			t.refuse(hibernate[name], "has no equivalent; put it in connection.url or in the table's name")
 		}
 	}
@@ -176,7 +180,8 @@ func (t *translation) translateKey(isUsed bool) {
 		return
 	}
 	if names == nil {
-		t.sink.comment("Rows are matched on their table's primary key. If the connector used another unique key, list it.")
+		t.sink.comment("The connector does not name its key's columns, so rows are matched on their table's primary key. " +
+			"A record whose key has other columns is refused. List those columns here in that case.")
 		names = []string{"${primary_key}"}
 	}
 	t.sink.set("primary_keys", list(names), fields.key)

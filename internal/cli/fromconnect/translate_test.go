@@ -24,6 +24,13 @@ func TestSettingsAreTranslated(t *testing.T) {
 			`bootstrap.servers = "kafka:9092"`, `table = "orders"`, "ERROR_WHEN_SCHEMA_NOT_EXIST", "unknown_fields = reject",
 			"!primary_keys", "!error_handler {", "!key_converter", "!holds a secret",
 		}},
+		"a password that begins with a symbol": {
+			ofConfluent, `consumer.security.protocol=SASL_PLAINTEXT
+consumer.sasl.mechanism=PLAIN
+consumer.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username="a" password="&b";`,
+			[]string{"holds a secret"},
+		},
+		"a pool's size": {ofDebezium + "hibernate.agroal.maxSize=5\nhibernate.c3p0.idle_test_period=60", "", []string{"!hibernate"}},
 		"upserts and deletes": {
 			ofConfluent + upsertByKey + "pk.fields=id, region\ndelete.enabled=true\nauto.create=true\nauto.evolve=TRUE", "",
 			[]string{
@@ -118,6 +125,8 @@ func TestASettingWithNoEquivalentIsNamed(t *testing.T) {
 		common + "connector.class=io.aiven.connect.jdbc.JdbcSinkConnector":           "connector.class",
 		ofConfluent + "connection.url=jdbc:oracle:thin:etl/hunter2@db":               "connection.url",
 		ofConfluent + "connection.url=jdbc:sqlserver://db;password=${env:P}":         "connection.url",
+		ofDebezium + "hibernate.agroal.initialSQL=SET search_path TO s1":             "hibernate.agroal.initialSQL",
+		ofDebezium + "hibernate.hikari.schema=s1":                                    "hibernate.hikari.schema",
 		ofConfluent + "dialect.name=OracleDatabaseDialect":                           "dialect.name",
 		ofConfluent + "insert.mode=upsert":                                           "insert.mode",
 		ofConfluent + "insert.mode=${env:MODE}":                                      "insert.mode",

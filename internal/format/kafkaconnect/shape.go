@@ -9,8 +9,9 @@ import (
 
 var carrierTypes = map[*row.Field]string{int32Field: "integer", int64Field: "bigint", stringField: "text"}
 
-// ShapeOf returns the shape of rows with some columns. It depends only on their names and on their Fields.
-func (s *Settings) ShapeOf(columns []logical.Datum) (*row.Schema, *row.Rejection) {
+// ShapeOf returns the shape of rows with some columns, of which the first are keys. It depends only on their names and
+// on their Fields.
+func (s *Settings) ShapeOf(columns []logical.Datum, keys int) (*row.Schema, *row.Rejection) {
 	fields := make([]row.Field, len(columns))
 	seen := make(map[string]bool, len(columns))
 	for i := range columns {
@@ -20,6 +21,7 @@ func (s *Settings) ShapeOf(columns []logical.Datum) (*row.Schema, *row.Rejection
 		}
 		seen[name] = true
 		fields[i] = s.fieldFor(name, columns[i].Type())
+		fields[i].Type.Source.InRecordKey = i < keys
 	}
 	return row.NewOpenSchema(fields...), nil
 }

@@ -93,7 +93,11 @@ func (s *Settings) Apply(r *Record, deletes bool) (Change, *row.Rejection) {
 		return Change{}, rejection
 	}
 	if c.Event == nil && strings.Contains(s.Table, "${source.") {
-		return Change{}, nil // a tombstone, or anything else that does not say where it is from
+		if c.IsTombstone {
+			return Change{}, nil // the delete event before it has named the table
+		}
+		return Change{}, row.Reject(row.NoRoute, "", "the table is named after the change event's source, and the record is "+
+			"not a change event; remove ExtractNewRecordState, or name the table after the topic")
 	}
 	if c.Table, rejection = s.tableOf(r.Topic, c.Event); rejection != nil || c.Action == Truncate {
 		return c, rejection

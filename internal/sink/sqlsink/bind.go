@@ -113,6 +113,12 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 		}
 	}
 	t.markNullable(b, shape)
+	if rejection := t.refuseOtherKey(b); rejection != nil {
+		b.keyRejection = rejection
+		if !t.owner.InsertOnly {
+			b.rejection = b.rejection.And(rejection)
+		}
+	}
 	if t.WriteMode == SoftDelete {
 		b.rejection = b.rejection.And(t.refuseModeFields(shape))
 	}
@@ -124,6 +130,29 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 	}
 	t.applyUnknownPolicy(b, shape, unmatched)
 	return b, nil
+}
+
+// refuseOtherKey is for a job that matches rows on the table's primary key in place of a connector's own key. Where
+// the two differ, the job would change other rows than the connector did.
+func (t *target) refuseOtherKey(b *binding) *row.Rejection {
+	if !t.OwnKey || t.query != nil || t.WriteMode == History {
+		return nil
+	}
+	var sent []int
+	for column, s := range b.slots {
+		if s.field >= 0 && s.From.Source != nil && s.From.Source.InRecordKey {
+			sent = append(sent, column)
+		}
+	}
+	if sent == nil || slices.Equal(sent, slices.Sorted(slices.Values(t.key))) {
+		return nil
+	}
+	names := strings.Join(t.table.Names(sent), ", ")
+	return row.Reject(row.MissingKey, "", fmt.Sprintf(
+		"the record's key is (%s), which is not the primary key of table %s; set primary_keys = [%[1]s] in the sink",
+		names,
+		t,
+	))
 }
 
 func (t *target) describeSlot(s *slot, field row.Field) {
