@@ -86,9 +86,13 @@ func (s *KafkaSnapshot) Missing(
 		case start.Mode == StartGroupOffsets && held.stamped && cameLater && log.Start == 0:
 			// The database has lost a partition that appeared while the job ran, and so was read from its start.
 		case start.Mode == StartGroupOffsets && held.byOurName:
+			cure := goOn
+			if len(known) == 0 {
+				cure = "; " + StartAgain
+			}
 			return nil, OutsideChange(
 				fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
-					"as after a restore or a move; the rows before that offset may be missing%s", partition, held.offset, goOn),
+					"as after a restore or a move; the rows before that offset may be missing%s", partition, held.offset, cure),
 			)
 		case start.Mode == StartGroupOffsets && inGroup:
 			offset = held.offset
@@ -220,6 +224,10 @@ func (s *KafkaSnapshot) change(p Position, log Log) string {
 	}
 	return ""
 }
+
+// StartAgain is the advice for a database that has no position at all. Only a person knows which rows it has.
+const StartAgain = "if its tables have none of the topic's rows, use --to earliest; if it has the rows of an earlier " +
+	"writer, such as a connector, go back to where the job took over, which the log of its first run names"
 
 // These cures are the same for every partition.
 const (

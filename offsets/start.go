@@ -1,6 +1,8 @@
 package offsets
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/kafka"
@@ -30,4 +32,13 @@ type Start struct {
 	End time.Time
 	// ByPattern is set if the job finds its topics by a pattern, and so gains some while it runs.
 	ByPattern bool
+}
+
+// DescribeStarts lists new positions as "orders-0 at 120, orders-1 at 98".
+func DescribeStarts(positions []Position) string {
+	starts := make([]string, len(positions))
+	for i, position := range positions {
+		starts[i] = fmt.Sprintf("%s at %d", position.Partition, position.Next.Offset)
+	}
+	return strings.Join(starts, ", ")
 }

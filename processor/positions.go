@@ -85,6 +85,8 @@ func (c *positionChecker) snapshot(ctx context.Context, topics []string, atStart
 	if err != nil || len(missing) == 0 {
 		return snapshot, err
 	}
+	// A database that is restored from before this moment cannot tell these offsets.
+	c.log.Info("the job has no position in some partitions, and begins there", "at", offsets.DescribeStarts(missing))
 	return snapshot, c.db.InTx(ctx, func(tx *db.Tx) error { return c.positions.Create(ctx, tx, missing) })
 }
 

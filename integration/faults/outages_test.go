@@ -320,7 +320,10 @@ func TestASessionFrozenInACopyIsEnded(t *testing.T) {
 			p.Run("run").Expect(0)
 			frozen, err := pgconn.Connect(t.Context(), p.Server.URL+"/"+p.Database.Name+"?application_name=spillway")
 			must(t, err)
-			must(t, frozen.Exec(t.Context(), "BEGIN; UPDATE spillway_positions SET at_end = 0; INSERT INTO t VALUES (-1)").Close())
+			must(
+				t,
+				frozen.Exec(t.Context(), "BEGIN; UPDATE spillway_positions SET at_end = 0; INSERT INTO t VALUES (-1)").Close(),
+			)
 			freeze(t, frozen)
 			p.feed(5)
 			p.Run("run").Expect(0, "lock timeout")

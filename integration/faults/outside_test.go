@@ -92,7 +92,8 @@ func TestADatabaseRestoredFromBeforeTheJobRan(t *testing.T) {
 		p.Exec("DROP TABLE " + table)
 	}
 	p.Exec(keylessTable)
-	p.expectRefusal("has no position", "offset 5")
+	p.expectRefusal("has no position", "offset 5", "where the job took over")
+	p.Run("reset", "--to", "database", "--yes").Expect(2, "has no position of this job")
 	p.resetAndRun("earliest", "1", "2", "3", "4", "5")
 }
 

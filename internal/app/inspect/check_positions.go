@@ -3,6 +3,8 @@ package inspect
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
@@ -21,8 +23,9 @@ func (c *checker) checkPositions(ctx context.Context, pool *db.Pool) (string, er
 			return "", err
 		}
 	}
-	if _, err := snapshot.Missing(ctx, positions, c.job.Source.StartOf, true); err != nil || len(positions) == 0 {
-		return "none stored yet", err
+	missing, err := snapshot.Missing(ctx, positions, c.job.Source.StartOf, true)
+	if err != nil || len(positions) == 0 {
+		return "none stored yet; " + describeFirstRun(missing), err
 	}
 	rewound, truncations, err := snapshot.Rewind(ctx, positions)
 	if err != nil {
@@ -41,4 +44,18 @@ func (c *checker) checkPositions(ctx context.Context, pool *db.Pool) (string, er
 		return "`run` will go on from the database's positions, and write what was lost again", nil
 	}
 	return detail, err
+}
+
+// describeFirstRun lets a person who takes over from a connector see that the job has found its offsets.
+func describeFirstRun(starts []offsets.Position) string {
+	const shown = 6
+	text := "`run` will begin " + offsets.DescribeStarts(starts[:min(len(starts), shown)])
+	switch {
+	case !slices.ContainsFunc(starts, func(p offsets.Position) bool { return p.Next.Offset > 0 }):
+		return "`run` will begin at offset 0"
+	case len(starts) > shown:
+		return fmt.Sprintf("%s, and %d more partitions", text, len(starts)-shown)
+	default:
+		return text
+	}
 }

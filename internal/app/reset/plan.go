@@ -79,6 +79,9 @@ func parseTarget(
 ) (target, error) {
 	switch strings.ToLower(to) {
 	case "database":
+		if len(known) == 0 {
+			return nil, usage.Error("the database has no position of this job; " + offsets.StartAgain)
+		}
 		return func(p kafka.Partition) (int64, bool) { return storedOffset(p, snapshot.Logs[p], known), true }, nil
 	case "earliest":
 		return func(p kafka.Partition) (int64, bool) { return snapshot.Logs[p].Start, true }, nil
