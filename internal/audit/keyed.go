@@ -162,11 +162,13 @@ func (t *table) needs(position int, isComplete bool, partitions int) bool {
 	return !isComplete && t.leftOut[position] == neverGiven
 }
 
-// noteUnknownCells tells of the columns that were compared in other rows, and not in this one.
+// noteUnknownCells tells of the columns that were compared in other rows, and not in this one. A null does not count,
+// as the checksums take it for what a message with no such field leaves.
 func (j *judge) noteUnknownCells(k *keyFold, winners []*folded) {
 	for position := range k.table.columns {
 		isKnown := func(f *folded) bool { return f.presence != present || k.relies(&f.cells[position]) }
-		if k.table.leftOut[position] == "" && !slices.ContainsFunc(winners, isKnown) {
+		hasValue := len(k.stored) > 0 && !k.stored[0][position].value.IsMissing()
+		if k.table.leftOut[position] == "" && hasValue && !slices.ContainsFunc(winners, isKnown) {
 			j.unknownCells[position]++
 		}
 	}

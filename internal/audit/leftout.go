@@ -15,10 +15,15 @@ import (
 // This file decides, once the topics have been read, which columns of a table can be compared.
 
 func (v *verification) settleTables(ctx context.Context) error {
+	beganLate := map[string]bool{}
+	for _, p := range v.partitions {
+		beganLate[p.Topic] = beganLate[p.Topic] || p.beganLate
+	}
 	for _, t := range v.tables {
 		t.isWhole = true
 		for stream := range t.streams {
-			t.isWhole = t.isWhole && v.partitions[stream-1].isWhole()
+			p := v.partitions[stream-1]
+			t.isWhole = t.isWhole && p.isWhole() && (t.IsCreated || !beganLate[p.Topic])
 		}
 		if !t.isComparable() {
 			continue

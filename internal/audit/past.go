@@ -29,6 +29,8 @@ type partition struct {
 	retention *kafka.Retention
 	// gap says why some of what the job has committed is not read, or is empty.
 	gap string
+	// beganLate is set if the job began past offset 0, as it does when it takes over from a connector.
+	beganLate bool
 	// lastReplay is the number of the last one that has been spooled.
 	lastReplay int64
 	// logsCascades is set once it has had an event from a source that reports the changes which its keys cascade.
@@ -124,6 +126,7 @@ func (p *partition) plan(position offsets.Position, passes []store.Pass, request
 		p.passes = append(p.passes, pass)
 		first = min(first, pass.First)
 	}
+	p.beganLate = first > 0
 	p.from = max(first, p.log.Start, min(requested, p.committed.Offset))
 	switch {
 	case requested > first && requested >= p.log.Start:

@@ -110,6 +110,9 @@ type Summary struct {
 	Partitions []Coverage     `json:"partitions"`
 	// Notes say what else could not be checked, and why.
 	Notes []string `json:"notes"`
+	// With either of these, tables that agree may still not equal their source. The notes say so in words.
+	LacksRejectedRows   bool `json:"-"`
+	HasUncomparedValues bool `json:"-"`
 }
 
 // TableSummary is the result for one table.

@@ -30,7 +30,7 @@ func (v *verification) record(ctx context.Context) error {
 				known = earlier[i].Differences
 			}
 			switch {
-			case !v.request.Since.IsZero(): // it may have found the same rows again
+			case !v.request.Since.IsZero(), len(v.request.SkipColumns) > 0: // it may have found the same rows again
 				latest.Differences = max(latest.Differences, known)
 			case len(v.request.from) > 0:
 				latest.Differences += known

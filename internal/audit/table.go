@@ -52,7 +52,7 @@ type table struct {
 	// refusal says why the table cannot be verified, or is empty.
 	refusal string
 
-	// These are set once the topics have been read. The table isWhole if all that the job ever wrote to it was.
+	// These are set once the topics have been read. The table isWhole if all the messages that led to it were.
 	isWhole bool
 	// mayCascade is set if its own foreign keys may have deleted rows.
 	mayCascade bool

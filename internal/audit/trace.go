@@ -43,6 +43,13 @@ type Story struct {
 	Notes []string    `json:"notes"`
 }
 
+// HasUnwrittenRow reports whether one of the events was rejected, and has not been written since.
+func (s *Story) HasUnwrittenRow() bool {
+	return slices.ContainsFunc(s.Events, func(e Event) bool {
+		return e.Outcome == Rejected && e.LetterStatus != dlq.Replayed && e.LetterStatus != dlq.Superseded
+	})
+}
+
 // Event is a source row, and what has become of it.
 type Event struct {
 	Topic     string    `json:"source_topic"`

@@ -68,6 +68,8 @@ type verification struct {
 	notes   notes
 	// versionNotes says for some topics what else than today's job has committed messages of theirs.
 	versionNotes map[string]string
+	// lacksRejectedRows is that of the Summary.
+	lacksRejectedRows bool
 	// tracer is nil except in a trace.
 	tracer *tracer
 
@@ -154,7 +156,7 @@ func (a *Auditor) Verify(ctx context.Context, request Request) (*Summary, error)
 	if err := v.verify(ctx); err != nil {
 		return nil, err
 	}
-	if err := v.notePendingLetters(ctx); err != nil {
+	if err := v.noteRejectedRows(ctx); err != nil {
 		return nil, err
 	}
 	summary := v.summary()
@@ -168,16 +170,6 @@ func (a *Auditor) Verify(ctx context.Context, request Request) (*Summary, error)
 		v.notes.add("The time of this verification could not be stored, so status will not show it: %v", recordErr)
 	}
 	return v.summary(), err
-}
-
-// notePendingLetters keeps "all agree" from being read as "the copy is complete".
-func (v *verification) notePendingLetters(ctx context.Context) error {
-	totals, err := v.before.Totals(ctx, v.dbs.Store)
-	if totals.Pending > 0 {
-		v.notes.add("Pending dead letters: %d. Their rows are not expected in the tables until you replay them.",
-			totals.Pending)
-	}
-	return err
 }
 
 func (v *verification) verify(ctx context.Context) error {
@@ -360,6 +352,8 @@ func (v *verification) advance(count int64) {
 
 func (v *verification) summary() *Summary {
 	s := &Summary{Tables: []TableSummary{}, Partitions: []Coverage{}, Notes: v.notes.list()}
+	s.LacksRejectedRows = v.lacksRejectedRows
+	s.HasUncomparedValues = len(v.request.SkipColumns) > 0
 	for _, t := range v.tables {
 		if t.refusal != "" { // it may have been refused only after it was read
 			t.counts.Checked = 0
@@ -368,8 +362,9 @@ func (v *verification) summary() *Summary {
 		s.Tables = append(s.Tables, t.summary())
 		for _, c := range t.columns {
 			if c.unknownCells > 0 {
-				s.Notes = append(s.Notes, fmt.Sprintf("Column %s of %s was not compared in %d of the rows, "+
-					"for which the messages that were read do not give it.", c.Name, t, c.unknownCells))
+				s.Notes = append(s.Notes, fmt.Sprintf("Column %s of %s was not compared in %d of the rows. "+
+					"They have a value there, and their messages do not have that field.", c.Name, t, c.unknownCells))
+				s.HasUncomparedValues = true
 			}
 		}
 	}

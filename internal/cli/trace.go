@@ -101,7 +101,7 @@ func printStory(w io.Writer, story *audit.Story) {
 		printEvent(w, &story.Events[i])
 	}
 	for _, stored := range story.Rows {
-		printTracedRow(w, &stored)
+		printTracedRow(w, &stored, story.HasUnwrittenRow())
 	}
 	for _, note := range story.Notes {
 		fmt.Fprintln(w, inspect.Printable(note))
@@ -161,12 +161,16 @@ var agreements = map[audit.Agreement]string{
 	audit.Agreement(audit.Different): "That is different from the topic:",
 }
 
-func printTracedRow(w io.Writer, r *audit.TracedRow) {
+func printTracedRow(w io.Writer, r *audit.TracedRow, hasUnwrittenRow bool) {
 	if r.Values == nil {
 		fmt.Fprintf(w, "Table %s has no row with %s.\n", inspect.Printable(r.Table), showValues(r.Key))
 	} else {
 		fmt.Fprintf(w, "Table %s now has %s\n", inspect.Printable(r.Table), showValues(*r.Values))
 	}
-	fmt.Fprintln(w, " ", agreements[r.Agreement])
+	verdict := agreements[r.Agreement]
+	if r.Agreement == audit.Agrees && hasUnwrittenRow {
+		verdict = "That agrees with the messages that were written. A rejected message above is not in the table."
+	}
+	fmt.Fprintln(w, " ", verdict)
 	printDifferences(w, r.Columns)
 }
