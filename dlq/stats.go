@@ -157,8 +157,17 @@ type Bucket struct {
 	Count int64     `json:"count"`
 }
 
+// Failure says by which of its failures a letter is counted. A Filter's times bound the last.
+type Failure int
+
+// A letter that was never tried again has only one.
+const (
+	FirstFailure Failure = iota
+	LastFailure
+)
+
 // Timeline returns a Bucket for every step from since to now, over letters of every status.
-func (q *Queue) Timeline(ctx context.Context, since time.Time, step time.Duration) ([]Bucket, error) {
+func (q *Queue) Timeline(ctx context.Context, by Failure, since time.Time, step time.Duration) ([]Bucket, error) {
 	if step < time.Second || time.Since(since)/step > maxBuckets {
 		return nil, usage.Errorf("a timeline has at most %d steps, each of a second or more", maxBuckets)
 	}
@@ -169,7 +178,7 @@ func (q *Queue) Timeline(ctx context.Context, since time.Time, step time.Duratio
 		buckets = append(buckets, Bucket{Start: time.UnixMilli(at).UTC()})
 	}
 	return buckets, q.read(ctx, func(pool *db.Pool, store Store) error {
-		counts, err := store.CountByTime(ctx, pool, first, width)
+		counts, err := store.CountByTime(ctx, pool, by, first, width)
 		if len(buckets) == 0 {
 			return err
 		}

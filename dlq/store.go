@@ -121,8 +121,8 @@ type SearchStore interface {
 	NextIDs(ctx context.Context, q db.Querier, next Next) ([]string, error)
 	// NextLetters leaves out the messages that are stored apart.
 	NextLetters(ctx context.Context, q db.Querier, next Next) ([]*Letter, error)
-	// CountByTime counts the letters first stored since a time, under the multiple of width at or before each.
-	CountByTime(ctx context.Context, q db.Querier, since, width int64) (map[int64]int64, error)
+	// CountByTime counts the letters that failed since a time, under the multiple of width at or before each.
+	CountByTime(ctx context.Context, q db.Querier, by Failure, since, width int64) (map[int64]int64, error)
 	// LastChange returns how many rows the job has ever rejected, and when an action last changed a letter.
 	LastChange(ctx context.Context, q db.Querier) (rejected, actedAt int64, err error)
 }

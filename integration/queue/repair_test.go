@@ -74,7 +74,12 @@ func TestAHintQuotesItsField(t *testing.T) {
 func TestARepairOfAFieldThatNothingTakesIsRefused(t *testing.T) {
 	t.Parallel()
 	const table = "CREATE TABLE t (id int, country text NOT NULL)"
-	renaming := newJob(t, e2e.Embedded(t), e2e.Job{Transform: `Sql { query = "select id, land as country from t" }`}, table)
+	renaming := newJob(
+		t,
+		e2e.Embedded(t),
+		e2e.Job{Transform: `Sql { query = "select id, land as country from t" }`},
+		table,
+	)
 	consume(renaming, `{"id":1}`)
 	renaming.DLQ("replay", "--yes", "--set", "country=DE").Expect(2, "no transform or column takes it")
 	renaming.Act(0, "replay", "--set", "land=DE")

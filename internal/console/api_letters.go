@@ -45,7 +45,7 @@ func getTimeline(r *request) (*timeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readTimeline(r.Context(), r.job.queue, span)
+	return readTimeline(r.Context(), r.job.queue, dlq.FirstFailure, span)
 }
 
 type revisionBody struct {

@@ -99,12 +99,21 @@ func (c *Console) viewFailure(r *request, status int, cause error) failureView {
 		Message: cause.Error(),
 		MayPass: status == http.StatusServiceUnavailable && r.Method == http.MethodGet,
 	}
-	if view.MayPass && r.job != nil && retry.ServerOf(cause) != "" {
-		r.job.startReading(time.Now().Add(-listRefresh))
-		known := r.job.statuses.snapshot()
-		if !inspect.IsRefusal(known.Err) {
-			view.Outages = c.withOwnOutages(r.job, known.Outages.With(inspect.OutageOf(cause)))
-		}
+	if view.MayPass && r.job != nil {
+		view.Outages = c.outagesBehind(r.job, cause)
 	}
 	return view
+}
+
+// outagesBehind returns nil unless a request has failed because a server is down.
+func (c *Console) outagesBehind(j *servedJob, cause error) retry.Outages {
+	if retry.ServerOf(cause) == "" {
+		return nil
+	}
+	j.startReading(time.Now().Add(-listRefresh))
+	known := j.statuses.snapshot()
+	if inspect.IsRefusal(known.Err) {
+		return nil
+	}
+	return c.withOwnOutages(j, known.Outages.With(inspect.OutageOf(cause)))
 }

@@ -11,8 +11,8 @@ import (
 
 // translated finds the texts of {{t "..."}}, (t "...") and t("..."), and the nouns of count.
 var (
-	translated = regexp.MustCompile(`(?:[{(]t |\bt\()("(?:[^"\\]|\\.)*")`)
-	counted    = regexp.MustCompile(`[{(]count [^"]+"([^"]+)"`)
+	translated = regexp.MustCompile(`(?:(?:[{(]|:= )t |\bt\()("(?:[^"\\]|\\.)*")`)
+	counted    = regexp.MustCompile(`[{(]count [^"})]+"([^"]+)"`)
 )
 
 func TestEveryTextOfThePagesHasATranslation(t *testing.T) {

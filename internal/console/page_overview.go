@@ -66,7 +66,7 @@ func (c *Console) overviewPage(w http.ResponseWriter, r *request) error {
 }
 
 func (v *overview) drawCharts(ctx context.Context, j *servedJob) error {
-	letters, err := readTimeline(ctx, j.queue, v.Span)
+	letters, err := readTimeline(ctx, j.queue, dlq.LastFailure, v.Span) // so that each bar equals the list that it opens
 	if err != nil {
 		return err
 	}

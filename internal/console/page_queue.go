@@ -98,11 +98,9 @@ func (v *queueView) load(ctx context.Context) error {
 func (v *queueView) filter() filterBody {
 	text := filterIn(v.Here.query)
 	text.Status = string(v.Status())
-	inUTC := v.Job.Coercer
-	inUTC.Zone = time.UTC
 	for _, bound := range []*string{&text.Since, &text.Until} {
 		// The filter's own check reports a mistake.
-		if moment, err := dlq.ParseMoment(strings.TrimSpace(*bound), inUTC); err == nil && !moment.IsZero() {
+		if moment, err := v.Job.parseTyped(*bound); err == nil && !moment.IsZero() {
 			*bound = moment.Format(time.RFC3339Nano)
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/audit"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/usage"
 )
 
@@ -18,6 +18,7 @@ type traceView struct {
 	By, Text, Since string
 	Story           *audit.Story
 	Mistake         string
+	Outages         retry.Outages
 }
 
 // tracePage takes its search by POST, so that a person's data is in no URL.
@@ -37,9 +38,13 @@ func (c *Console) tracePage(w http.ResponseWriter, r *request) error {
 	if err == nil {
 		return render(w, r, http.StatusOK, "trace", view)
 	}
-	view.Mistake = err.Error()
-	if !errors.As(err, new(usage.Error)) {
-		view.Mistake = "The search has failed: " + view.Mistake
+	view.Outages = c.outagesBehind(r.job, err)
+	switch {
+	case errors.As(err, new(usage.Error)):
+		view.Mistake = err.Error()
+		view.Outages = nil
+	case view.Outages == nil:
+		view.Mistake = "The search has failed: " + err.Error()
 	}
 	return render(w, r, statusOf(err), "trace", view)
 }
@@ -57,7 +62,7 @@ func (v *traceView) search(r *request) (*audit.Story, error) {
 		query.Where = []string{v.Text}
 	}
 	var err error
-	if query.Since, err = dlq.ParseMoment(v.Since, r.job.Coercer); err != nil {
+	if query.Since, err = r.job.parseTyped(v.Since); err != nil {
 		return nil, usage.Errorf("since %v", err)
 	}
 	auditor, err := app.OpenAuditor(r.job.Job)

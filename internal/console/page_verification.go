@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/audit"
 	"github.com/spillway/spillway/internal/usage"
 )
@@ -33,7 +32,7 @@ func startVerification(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	asked := audit.Request{Tables: form["table"], Who: r.visitor.Name}
-	if asked.Since, err = dlq.ParseMoment(strings.TrimSpace(form.Get("since")), r.job.Coercer); err != nil {
+	if asked.Since, err = r.job.parseTyped(form.Get("since")); err != nil {
 		return usage.Errorf("since %v", err)
 	}
 	if asked.Rate, err = strconv.ParseFloat(cmp.Or(form.Get("rate"), "0"), 64); err != nil || !(asked.Rate >= 0) {

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/dlq"
@@ -40,15 +41,15 @@ func spanNamed(name string) (span, error) {
 	return span{}, failf(http.StatusBadRequest, "The range must be 1h, 24h, 7d or 30d.")
 }
 
-// timeline counts letters by when they first failed. It has every step, the last of which is still going on.
+// timeline counts letters by when they failed. It has every step, the last of which is still going on.
 type timeline struct {
 	StepSeconds int64        `json:"step_seconds"`
 	Buckets     []dlq.Bucket `json:"buckets"`
 }
 
-func readTimeline(ctx context.Context, queue *replay.Queue, s span) (*timeline, error) {
+func readTimeline(ctx context.Context, queue *replay.Queue, by dlq.Failure, s span) (*timeline, error) {
 	since := time.Now().UTC().Truncate(s.step).Add(-time.Duration(s.steps-1) * s.step)
-	counted, err := queue.Timeline(ctx, since, s.step)
+	counted, err := queue.Timeline(ctx, by, since, s.step)
 	if err != nil {
 		return nil, err
 	}
@@ -61,4 +62,11 @@ func readTimeline(ctx context.Context, queue *replay.Queue, s span) (*timeline, 
 		line.Buckets[min(max(int(bucket.Start.Sub(since)/s.step), 0), s.steps-1)].Count += bucket.Count
 	}
 	return line, nil
+}
+
+// parseTyped reads a time or an age from a page's form. Pages show times in UTC, and so read them in UTC too.
+func (j *servedJob) parseTyped(text string) (time.Time, error) {
+	inUTC := j.Coercer
+	inUTC.Zone = time.UTC
+	return dlq.ParseMoment(strings.TrimSpace(text), inUTC)
 }

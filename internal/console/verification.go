@@ -61,10 +61,10 @@ func (v verificationView) Plan() (plan audit.Plan) {
 	return plan
 }
 
-// IsPartial reports whether a table or a row could not be compared.
+// IsPartial reports whether a table, a row or a value could not be compared.
 func (v verificationView) IsPartial() bool {
 	wasRefused := func(t audit.TableSummary) bool { return t.NotVerified != "" }
-	return v.Summary.Unchecked > 0 || slices.ContainsFunc(v.Summary.Tables, wasRefused)
+	return v.Summary.Unchecked > 0 || v.Summary.HasUncomparedValues || slices.ContainsFunc(v.Summary.Tables, wasRefused)
 }
 
 func (v *verification) view() verificationView {

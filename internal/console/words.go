@@ -26,13 +26,18 @@ func words(language i18n.Language) template.FuncMap {
 			}
 			return language.Text(english, texts...)
 		},
-		"say":      func(english any) string { return language.Message(fmt.Sprint(english)) },
-		"count":    func(n int64, noun string) string { return language.Message(count(n, noun)) },
-		"ago":      func(t time.Time) string { return language.Message(ago(t)) },
-		"number":   inspect.Grouped,
-		"seconds":  inspect.Seconds,
-		"moment":   moment,
-		"capital":  capital,
+		"say":     func(english any) string { return language.Message(fmt.Sprint(english)) },
+		"count":   func(n int64, noun string) string { return language.Message(count(n, noun)) },
+		"ago":     func(t time.Time) string { return language.Message(ago(t)) },
+		"number":  inspect.Grouped,
+		"seconds": inspect.Seconds,
+		"moment":  moment,
+		"capital": func(words any) string {
+			if language != i18n.English { // a Chinese sentence may begin with a field's name, which keeps its case
+				return fmt.Sprint(words)
+			}
+			return capital(words)
+		},
 		"spans":    codeSpans,
 		"hint":     func(hint dlq.Hint) string { return translateHint(language, hint) },
 		"readable": dlq.Readable,

@@ -108,10 +108,11 @@ func (q *Queue) Replay(ctx context.Context, request dlq.Request, options Params)
 		entry.Payload = options.Payload
 	}
 	dropsMessages := func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.KeepsMessage }
-	if options.repairs() && !slices.ContainsFunc(q.job.Letters.Handlers[:], dropsMessages) {
+	keepsRepair := options.repairs() && !slices.ContainsFunc(q.job.Letters.Handlers[:], dropsMessages)
+	if keepsRepair {
 		entry.Repair = options.encodeRepair()
 	}
-	r := &run{queue: q, options: options, showsRows: keepsData && options.repairs()}
+	r := &run{queue: q, options: options, showsRows: keepsRepair}
 	defer r.close()
 	return q.Act(ctx, request, dlq.Plan{Entry: entry, DryRun: options.DryRun, Applies: applies, Check: r.open, Run: r.run})
 }

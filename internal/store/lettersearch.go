@@ -186,7 +186,9 @@ func (s Letters) nextQuery(q db.Querier, next dlq.Next) db.Query {
 }
 
 // CountByTime implements dlq.SearchStore.
-func (s Letters) CountByTime(ctx context.Context, q db.Querier, since, width int64) (map[int64]int64, error) {
+func (s Letters) CountByTime(
+	ctx context.Context, q db.Querier, by dlq.Failure, since, width int64,
+) (map[int64]int64, error) {
 	counts := map[int64]int64{}
 	scan := func(rows *sql.Rows) error {
 		var start, count int64
@@ -194,8 +196,12 @@ func (s Letters) CountByTime(ctx context.Context, q db.Querier, since, width int
 		counts[start] = count
 		return err
 	}
-	query := fmt.Sprintf("SELECT first_at - first_at %% %d, COUNT(*) FROM "+nameOf(q, lettersTable)+
-		" WHERE job = ? AND first_at >= %d GROUP BY 1", width, since)
+	column := "first_at"
+	if by == dlq.LastFailure {
+		column = "occurred_at"
+	}
+	query := fmt.Sprintf("SELECT %[1]s - %[1]s %% %[2]d, COUNT(*) FROM %[3]s WHERE job = ? AND %[1]s >= %[4]d GROUP BY 1",
+		column, width, nameOf(q, lettersTable), since)
 	err := db.Select(ctx, q, scan, query, s.Name)
 	return counts, err
 }

@@ -115,7 +115,7 @@ func (s *Status) printFilterCounts(w io.Writer) {
 
 func (s *Status) printTables(w io.Writer) {
 	if len(s.Tables) > 0 {
-		fmt.Fprintln(w, "\nTABLE\tINSERTS\tUPDATES\tDELETES\tREJECTIONS\tDELAY\tLAST CHANGE")
+		fmt.Fprintln(w, "\nTABLE\tINSERTS\tUPDATES\tDELETES\tREJECTIONS\tLAST DELAY\tLAST CHANGE")
 	}
 	for _, t := range s.Tables {
 		delay := "-"

@@ -9,7 +9,8 @@ import { takesAll } from "./selection.js";
 const icons = { good: "check", warn: "alert", bad: "alert", "": "info" };
 const names = { replay: t("Retry"), ignore: t("Ignore"), export: t("Export"), purge: t("Purge"), erase: t("Erase") };
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// A Chinese sentence may begin with a field's name, which keeps its case.
+export const sentence = (text) => (document.documentElement.lang === "en" ? text.charAt(0).toUpperCase() + text.slice(1) : text);
 
 export const newReport = () => one("#report").content.firstElementChild.cloneNode(true);
 

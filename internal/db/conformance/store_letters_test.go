@@ -131,7 +131,7 @@ func testLettersAreFoundAndPurged(t *testing.T, f fixture) {
 
 	page := get(letters.Newest(ctx, f.pool, pending, nil, 2))(t)
 	equal(t, get(letters.Newest(ctx, f.pool, pending, &page[1], 2))(t), []dlq.PageMark{{Occurred: 3001, ID: a.ID}})
-	equal(t, get(letters.CountByTime(ctx, f.pool, 0, 1500))(t), map[int64]int64{1500: 3})
+	equal(t, get(letters.CountByTime(ctx, f.pool, dlq.FirstFailure, 0, 1500))(t), map[int64]int64{1500: 3})
 	equal(t, get(letters.LargestCauses(ctx, f.pool, 0, 1))(t),
 		[]store.CauseCount{{Stage: row.Sink, Code: row.BadValue, Table: "orders", Fields: "a,b", Count: 2}})
 	equal(t, get(letters.CountCopies(ctx, f.pool, dlq.MessageID(a.ID), row.Sink, 5))(t), 1)
