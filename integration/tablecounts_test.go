@@ -90,7 +90,7 @@ func TestChangesAreCountedByTargetTable(t *testing.T) {
 			url = regexp.MustCompile(`http://[0-9.:]+`).FindString(console.Log())
 			return url != ""
 		})
-		e2e.Contains(t, "the job's page", pageOf(t, url+"/jobs/"+s.Name), "<td>copy_b</td>", "3,6", "just now")
+		e2e.Contains(t, "the tables' page", pageOf(t, url+"/jobs/"+s.Name+"/tables"), "<h2>copy_b</h2>", "60 min", "just now")
 		e2e.Contains(t, "the letter's page", pageOf(t, url+"/jobs/"+s.Name+"/letters/"+letter), "<dd>copy_a</dd>")
 		e2e.Contains(t, "the queue's page", pageOf(t, url+"/jobs/"+s.Name+"/letters"), "→ copy_gone")
 		e2e.Contains(t, "the API", pageOf(t, url+"/api/v1/jobs"), `"table":"copy_a","inserts":2`)

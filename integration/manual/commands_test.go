@@ -228,10 +228,11 @@ func TestTheManualsRequestsAreAnswered(t *testing.T) {
 	s := newShop(t, true)
 	console := e2e.Start(t, e2e.Command{Args: []string{"console", s.JobFile}})
 	e2e.Eventually(t, "the console", func() bool { return consoleURL.MatchString(console.Stdout()) })
+	requests := slices.DeleteFunc(blocks(t, "../../docs/console.md", "sh"),
+		func(block string) bool { return !strings.Contains(block, "curl") })
 	script := strings.NewReplacer("http://127.0.0.1:7745", consoleURL.FindString(console.Stdout()), `curl "$api/replay"`,
 		`curl -o task.json "$api/replay"`, "tasks/ID",
-		`tasks/$(grep -o '"id":"[^"]*' task.json | head -1 | cut -c7-)`).Replace(strings.Join(blocks(t,
-		"../../docs/console.md", "sh"), ""))
+		`tasks/$(grep -o '"id":"[^"]*' task.json | head -1 | cut -c7-)`).Replace(strings.Join(requests, ""))
 	const strictly = "set -e; curl() { command curl --fail --silent --show-error --noproxy '*' \"$@\"; }\n"
 	e2e.Start(t, e2e.Command{Program: "bash", Args: []string{"-c", strictly + script}, Dir: s.Dir}).
 		Wait().
