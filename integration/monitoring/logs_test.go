@@ -51,7 +51,7 @@ func TestProgressIsLoggedAtAnInterval(t *testing.T) {
 	member := e2e.Start(t, e2e.Command{Args: []string{"run", s.JobFile, "--progress-interval", "100ms"}})
 	s.Produce(`{"id":1}`, `{"id":null}`)
 	e2e.Eventually(t, "a line of progress", func() bool {
-		return strings.Contains(member.Log(), "msg=progress consumed=2 written=1 filtered=0 rejected=1")
+		return strings.Contains(member.Log(), "msg=progress job="+s.Name+" consumed=2 written=1 filtered=0 rejected=1")
 	})
 	member.Stop(syscall.SIGTERM).Expect(0, "letters=1 stage=SINK code=NULL_NOT_ALLOWED")
 }

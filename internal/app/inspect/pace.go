@@ -164,6 +164,9 @@ func Rate(perSecond float64) string {
 }
 
 func (s *Status) printPace(w io.Writer) {
+	if s.Lag == nil {
+		return
+	}
 	fmt.Fprintf(w, "Delay\t%s\n", orDash(s.DelaySeconds, Span))
 	if s.RowsPerSecond != nil {
 		fmt.Fprintf(w, "Speed\t%s rows a second\n", Rate(*s.RowsPerSecond))
