@@ -60,7 +60,7 @@ func (s *stage) measureIdleJobs(ctx context.Context, d *database) error {
 		return err
 	}
 	defer wire.Close()
-	jobs, err := s.writeJobs(ctx, d, t, variant{databaseHost: wire.Addr().String(), more: "env.job.mode = STREAMING"})
+	jobs, err := s.writeJobs(ctx, d, t, variant{databaseHost: wire.Addr().String(), more: "env { job.mode = STREAMING }"})
 	if err != nil {
 		return err
 	}
