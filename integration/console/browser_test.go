@@ -146,9 +146,9 @@ func (b *tab) confirm() {
 	b.click("dialog[open] [data-confirm]", "")
 }
 
-func (b *tab) signIn(token string) {
+func (b *tab) signIn() {
 	b.t.Helper()
-	b.fill("#token", token)
+	b.fill("#token", operatorToken)
 	b.click("#sign-in", "")
 	b.see("#sign-out", "")
 }

@@ -40,7 +40,7 @@ func TestTheListPutsTroubleFirst(t *testing.T) {
 		} {
 			s := ordersJob(t, o, "")
 			files[job.name+".conf"] = s.JobText(e2e.Job{Streaming: true, Env: "job.name = " + job.name + "\n" + job.env})
-			s.Produce(append(orders(0, 5), badOrders(2)...)...)
+			s.Produce(append(orders(5), badOrders(2)...)...)
 		}
 		b := openTab(t, runFolder(t, files, "a-well"))
 		b.visit("/")
@@ -79,11 +79,11 @@ func TestAHungServerIsNamedAndHoldsUpNoOtherJob(t *testing.T) {
 		}, "hung")
 		b := openTab(t, api)
 		b.visit("/")
-		b.signIn(operatorToken)
+		b.signIn()
 		b.see(`[data-key="hung"] .badge`, "Running")
 
 		proxy.Retarget(hungServer(t))
-		hung.Produce(orders(0, 1)...)
+		hung.Produce(orders(1)...)
 		well.Produce(badOrders(3)...)
 		b.see(`[data-key="well"] dd a`, "3")
 		b.see(`[data-key="hung"] .outage`, proxy.Address())

@@ -79,7 +79,7 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 			b.see("h1", "登录")
 		}
 		b.check("login")
-		b.signIn(operatorToken)
+		b.signIn()
 		b.tourVerification()
 		for _, page := range []struct{ name, path, has string }{
 			{"jobs", "/", ".state-unreachable"},

@@ -24,9 +24,9 @@ func ordersJob(t *testing.T, o e2e.Options, env string) *e2e.Sandbox {
 	return s
 }
 
-// orders returns good rows with the ids from one up to another.
-func orders(from, to int) (messages []string) {
-	for id := from; id < to; id++ {
+// orders returns good rows with ids from 0 on.
+func orders(count int) (messages []string) {
+	for id := range count {
 		messages = append(messages, fmt.Sprintf(`{"id":%d,"country":"FR"}`, id))
 	}
 	return messages
@@ -39,7 +39,7 @@ func TestTheOverviewSaysWhetherAJobKeepsUp(t *testing.T) {
 	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := ordersJob(t, o, "read_limit.rows_per_second = 20")
 		var records []*kgo.Record
-		for _, message := range orders(0, 5000) {
+		for _, message := range orders(5000) {
 			records = append(records, &kgo.Record{Value: []byte(message), Timestamp: time.Now().Add(-time.Hour)})
 		}
 		s.ProduceRecords(records...)
@@ -82,7 +82,7 @@ func TestRowsThatAreOnlyLoggedCountAsErrors(t *testing.T) {
 	t.Parallel()
 	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := ordersJob(t, o, "error_handler.mode = LOG")
-		s.Produce(append(orders(0, 100), badOrders(400)...)...)
+		s.Produce(append(orders(100), badOrders(400)...)...)
 		b := openTab(t, connect(t, s.StartMember(), s.Name))
 		b.visit("/")
 		b.see("#error-count", "400 rejected rows")
@@ -96,7 +96,7 @@ func TestTheGaugeOfALimitThatHasPausedTheJobIsFull(t *testing.T) {
 	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := ordersJob(t, o,
 			"sink_error_handler { max_error_ratio = 0.05, max_error_ratio_min_records = 100, on_exceed = PAUSE }")
-		s.Produce(append(orders(0, 195), badOrders(20)...)...)
+		s.Produce(append(orders(195), badOrders(20)...)...)
 		api := connect(t, s.StartMember(), s.Name)
 		b := openTab(t, api)
 		b.visit("/")

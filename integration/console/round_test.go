@@ -23,7 +23,7 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	s, api := runShop(t, withTokens)
 	b := openTab(t, api)
 	b.visit("/jobs/shop/letters")
-	b.signIn(operatorToken)
+	b.signIn()
 	b.see("#total", strconv.Itoa(shopLetters))
 
 	t.Log("filter by table and cause, select all and export")

@@ -32,7 +32,7 @@ func TestAnOperatorFindsRepairsAndVerifiesOnAPhone(t *testing.T) {
 				Source:    "schema = auto, unknown_fields = add_column",
 			},
 		)
-		s.Produce(append(orders(0, 10), `{"id":10,"country":"FR","note":"`+markup+`"}`, `{"id":11}`)...)
+		s.Produce(append(orders(10), `{"id":10,"country":"FR","note":"`+markup+`"}`, `{"id":11}`)...)
 		api := connect(t, s.StartMember(), s.Name).as(operatorToken)
 		api.awaitPending(1)
 		api.get("/tables").expect(http.StatusOK, `"table":"t","inserts":11`, `"pending_letters":1`, `"verification":null`)
@@ -43,7 +43,7 @@ func TestAnOperatorFindsRepairsAndVerifiesOnAPhone(t *testing.T) {
 		b := openTab(t, api)
 		b.do(chromedp.EmulateViewport(375, 812))
 		b.visit("/")
-		b.signIn(operatorToken)
+		b.signIn()
 		b.click(".tabs a", "Tables")
 		b.see(".target .verified", "Never verified")
 		b.click(".changes summary", "Schema changes: 1")

@@ -68,21 +68,19 @@ func NewSigner(identity Identity) *Signer { return &Signer{identity: identity} }
 func (s *Signer) credentials(ctx context.Context, host string) (keys aws.Credentials, region string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	failed := func(err error) (aws.Credentials, string, error) {
-		return aws.Credentials{}, "", &net.OpError{Op: "log in with AWS IAM", Err: err}
-	}
+	failed := func(err error) error { return &net.OpError{Op: "log in with AWS IAM", Err: err} }
 	region = cmp.Or(s.identity.Region, regionIn(host))
 	loaded, err := s.load(ctx, region)
 	if err != nil {
-		return failed(retry.Permanent(err))
+		return aws.Credentials{}, "", failed(retry.Permanent(err))
 	}
 	region = cmp.Or(region, loaded.Region)
 	if region == "" {
-		return failed(retry.Permanent(fmt.Errorf("the name %s shows no region; set AWS_REGION", host)))
+		return aws.Credentials{}, "", failed(retry.Permanent(fmt.Errorf("the name %s shows no region; set AWS_REGION", host)))
 	}
 	keys, err = loaded.Credentials.Retrieve(ctx)
 	if err != nil {
-		return failed(explain(err))
+		return aws.Credentials{}, "", failed(explain(err))
 	}
 	if keys.CanExpire {
 		s.mu.Lock()

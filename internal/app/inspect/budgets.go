@@ -163,11 +163,12 @@ func (b Budget) limits() string {
 
 func (b Budget) standingOf(table TableBudget) string {
 	text := fmt.Sprintf("%.3g%%", 100*table.Ratio())
-	if table.HasStoppedJob {
+	switch {
+	case table.HasStoppedJob:
 		text += "; the next row would reach an alert, which has stopped the job"
-	} else if table.Level > 0 {
+	case table.Level > 0:
 		text += ", past " + b.Alerts[table.Level-1].String()
-	} else if table.Rejected > 0 && table.Entered < b.MinRecords && b.hasRatioAlert() {
+	case table.Rejected > 0 && table.Entered < b.MinRecords && b.hasRatioAlert():
 		text += " (applies from " + Grouped(b.MinRecords) + " rows)"
 	}
 	return text

@@ -91,11 +91,12 @@ func take(parameters []Parameter, names ...string) (taken Parameters, rest []Par
 func (u *URL) hasIAMPlugin(switches Parameters) (found bool) {
 	p := switches["wrapperPlugins"]
 	for plugin := range strings.FieldsSeq(strings.ReplaceAll(p.Value, ",", " ")) {
-		if strings.EqualFold(plugin, "iam") {
+		switch {
+		case strings.EqualFold(plugin, "iam"):
 			found = true
-		} else if slices.Contains(idlePlugins, plugin) {
+		case slices.Contains(idlePlugins, plugin):
 			u.Warn(p.Errorf("has %s, which is ignored", plugin).Suggest("to follow a failover, list the hosts in the URL"))
-		} else {
+		default:
 			u.Fail(hocon.NotSupported(p.Node, "in wrapperPlugins, "+hocon.SafeName(plugin)).Suggest("only iam is built in"))
 		}
 	}
