@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -135,6 +136,9 @@ func runSteps(ctx context.Context, pool *db.Pool, stepsFrom func(format int) []s
 		from, err := Format(ctx, conn)
 		if err != nil || from == Version {
 			return err
+		}
+		if from == 0 {
+			return errors.New("spillway_format has gone during the migration")
 		}
 		for _, s := range stepsFrom(from) {
 			statements, err := s.remaining(ctx, conn)

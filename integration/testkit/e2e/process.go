@@ -157,12 +157,13 @@ func (r Result) Expect(exit int, says ...string) Result {
 	return r
 }
 
+// tail also keeps the start of a long text, where a crash names its cause.
 func tail(text string) string {
-	const most = 8 << 10
-	if len(text) <= most {
+	const start, most = 3 << 10, 8 << 10
+	if len(text) <= start+most {
 		return text
 	}
-	return "..." + text[len(text)-most:]
+	return text[:start] + "\n...\n" + text[len(text)-most:]
 }
 
 // output can be read while a process writes it.

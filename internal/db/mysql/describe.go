@@ -12,7 +12,25 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
+// describeTries bounds how often a table that others keep altering is looked for.
+const describeTries = 5
+
+// Describe allows for MariaDB's catalog, which leaves out a table while another session alters it. A query on the
+// table waits for that, and so tells whether it is there.
 func (d *dialect) Describe(ctx context.Context, q db.Querier, name row.TableName) (*db.Table, error) {
+	for range describeTries {
+		table, err := d.describe(ctx, q, name)
+		if !db.IsNoTable(err) || !d.server.Load().mariaDB {
+			return table, err
+		}
+		if _, queryErr := db.Exists(ctx, q, db.QuoteTable(d, name), "1 = 0"); queryErr != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("read the catalog of %s: another session keeps altering the table", name)
+}
+
+func (d *dialect) describe(ctx context.Context, q db.Querier, name row.TableName) (*db.Table, error) {
 	table := &db.Table{Name: name}
 	schema := name.Schema
 	if schema == "" {
