@@ -54,6 +54,8 @@ type groupOffset struct {
 	byOurName bool
 	// fromOtherSchema is an offset from a namesake with other bookkeeping, where either has a schema of its own.
 	fromOtherSchema bool
+	// waitingSince is as in the Mark, for an offset by our name.
+	waitingSince time.Time
 }
 
 func (g *Group) fetch(ctx context.Context) (map[kafka.Partition]groupOffset, error) {
@@ -83,10 +85,11 @@ func (g *Group) interpret(committed kadm.Offset) groupOffset {
 	held.fromOtherSchema = held.byOurName && !held.stamped && eitherHasSchema
 	held.generation = by.Generation
 	held.recovery = by.Recovery
+	held.waitingSince = by.waitingSince
 	if by.Generation == noGeneration {
 		by.Generation = g.owner.Generation
 	}
-	order := Job(by).CompareHistory(g.owner)
+	order := by.CompareHistory(g.owner)
 	held.outdated = held.stamped && order < 0
 	held.fromLostHistory = held.stamped && order > 0
 	return held
@@ -96,6 +99,8 @@ func (g *Group) interpret(committed kadm.Offset) groupOffset {
 type Mark struct {
 	Offset int64
 	Epoch  int32
+	// WaitingSince is zero unless the member is waiting for its bookkeeping, where it cannot store that.
+	WaitingSince time.Time
 }
 
 // Membership returns a consumer's member id and generation, as kgo.Client.GroupMetadata does.
@@ -107,12 +112,11 @@ func (g *Group) Commit(ctx context.Context, member Membership, marks map[kafka.P
 	request.Group = g.name
 	request.InstanceID = g.instance
 	byTopic := map[string][]kmsg.OffsetCommitRequestTopicPartition{}
-	metadata := stamp(g.owner).String()
 	for partition, mark := range marks {
 		entry := kmsg.NewOffsetCommitRequestTopicPartition()
 		entry.Partition = partition.Number
 		entry.Offset = mark.Offset
-		entry.Metadata = &metadata
+		entry.Metadata = new(stamp{g.owner, mark.WaitingSince}.String())
 		if g.isThePosition {
 			entry.LeaderEpoch = mark.Epoch
 		}

@@ -35,6 +35,28 @@ func (s *KafkaSnapshot) GroupOffset(partition kafka.Partition) (int64, bool) {
 	return held.offset, found
 }
 
+// GroupOffsets returns those that the group has in the snapshot's topics.
+func (s *KafkaSnapshot) GroupOffsets() map[kafka.Partition]int64 {
+	found := map[kafka.Partition]int64{}
+	for partition := range s.Logs {
+		if offset, inGroup := s.GroupOffset(partition); inGroup {
+			found[partition] = offset
+		}
+	}
+	return found
+}
+
+// WaitingSince is when the first member began to wait for the bookkeeping, or zero. A member that exits in an outage
+// leaves its time behind, so this means nothing for a group that is empty.
+func (s *KafkaSnapshot) WaitingSince() (earliest time.Time) {
+	for partition := range s.Logs {
+		if since := s.offsets[partition].waitingSince; !since.IsZero() && (earliest.IsZero() || since.Before(earliest)) {
+			earliest = since
+		}
+	}
+	return earliest
+}
+
 // IsOurs reports whether the group's offset in a partition was committed by a job of this one's name.
 func (s *KafkaSnapshot) IsOurs(partition kafka.Partition) bool {
 	return s.offsets[partition].byOurName

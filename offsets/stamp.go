@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // noGeneration is that of a stamp which has none.
@@ -12,13 +13,21 @@ const noGeneration = 0
 
 // stamp is the metadata of a group's offset that a job has committed.
 // It is spillway:2:ID:HISTORY:NAME, or spillway:1:ID:NAME for format 1 and for a job that has no database.
-type stamp Job
+type stamp struct {
+	Job
+	// waitingSince is as in a Mark. Unless it is zero, it follows HISTORY as @UNIXTIME.
+	waitingSince time.Time
+}
 
 func (s stamp) String() string {
 	if s.UID == NoUID {
 		return fmt.Sprintf("spillway:1:%s:%s", s.UID, s.Name)
 	}
-	return fmt.Sprintf("spillway:2:%s:%s:%s", s.UID, Job(s).History(), s.Name)
+	history := s.History()
+	if !s.waitingSince.IsZero() {
+		history += fmt.Sprintf("@%d", s.waitingSince.Unix())
+	}
+	return fmt.Sprintf("spillway:2:%s:%s:%s", s.UID, history, s.Name)
 }
 
 // History is the generation, followed by a dot and the recovery if there has been one.
@@ -36,14 +45,19 @@ func (j Job) CompareHistory(other Job) int {
 
 func parseStamp(metadata string) (stamp, bool) {
 	if parts := strings.SplitN(metadata, ":", 4); len(parts) == 4 && strings.HasPrefix(metadata, "spillway:1:") {
-		return stamp{UID: parts[2], Generation: noGeneration, Name: parts[3]}, true
+		return stamp{Job: Job{UID: parts[2], Generation: noGeneration, Name: parts[3]}}, true
 	}
-	if parts := strings.SplitN(metadata, ":", 5); len(parts) == 5 && strings.HasPrefix(metadata, "spillway:2:") {
-		first, second, _ := strings.Cut(parts[3], ".")
-		generation, generationErr := strconv.ParseInt(first, 10, 64)
-		recovery, recoveryErr := strconv.ParseInt(cmp.Or(second, "0"), 10, 64)
-		found := stamp{UID: parts[2], Generation: generation, Recovery: recovery, Name: parts[4]}
-		return found, generationErr == nil && recoveryErr == nil
+	parts := strings.SplitN(metadata, ":", 5)
+	if len(parts) < 5 || !strings.HasPrefix(metadata, "spillway:2:") {
+		return stamp{}, false
 	}
-	return stamp{}, false
+	history, since, _ := strings.Cut(parts[3], "@")
+	first, second, _ := strings.Cut(history, ".")
+	generation, generationErr := strconv.ParseInt(first, 10, 64)
+	recovery, recoveryErr := strconv.ParseInt(cmp.Or(second, "0"), 10, 64)
+	found := stamp{Job: Job{UID: parts[2], Generation: generation, Recovery: recovery, Name: parts[4]}}
+	if seconds, err := strconv.ParseInt(since, 10, 64); err == nil {
+		found.waitingSince = time.Unix(seconds, 0).UTC()
+	}
+	return found, generationErr == nil && recoveryErr == nil
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
@@ -28,6 +30,8 @@ type offsetCommitter struct {
 	// holding is held while safe offsets are worked out. If a revoked partition's unpublished letters were forgotten
 	// meanwhile, its offset would pass them.
 	holding sync.Mutex
+	// markedWait is the WaitingSince of the last commit, as Unix time.
+	markedWait atomic.Int64
 }
 
 // run keeps the group's offsets at the positions in SQL, but never past an unpublished letter.
@@ -35,6 +39,10 @@ func (c *offsetCommitter) run(ctx context.Context) error {
 	for {
 		select {
 		case <-c.offsetsDue:
+		case <-time.After(offsets.Heartbeat):
+			if !c.hasWaitChanged(c.waitingSince()) {
+				continue
+			}
 		case <-ctx.Done():
 			return nil
 		}
@@ -50,6 +58,15 @@ func (c *offsetCommitter) run(ctx context.Context) error {
 	}
 }
 
+// waitingSince is zero unless the bookkeeping is failing. Then only the group's offsets can tell `status` of it.
+func (c *offsetCommitter) waitingSince() time.Time {
+	return c.watch.Outages().Since(c.db.Settings.Server())
+}
+
+func (c *offsetCommitter) hasWaitChanged(since time.Time) bool {
+	return c.markedWait.Load() != max(since.Unix(), 0)
+}
+
 func (c *offsetCommitter) isShortOfEnd(p *partition) bool {
 	return p.progress().Next.Offset < c.batchRun.ends[p.id]
 }
@@ -63,7 +80,8 @@ func (c *offsetCommitter) commitOffsets(ctx context.Context, parting []*partitio
 		return ctx.Err()
 	}
 	undecided := c.batchRun.undecided.Load() // read first, so that the letters of a run that has just committed are seen
-	partitions, safe := c.safeOffsets(parting)
+	since := c.waitingSince()
+	partitions, safe := c.safeOffsets(parting, since)
 	if len(safe) == 0 || undecided {
 		return nil
 	}
@@ -71,14 +89,17 @@ func (c *offsetCommitter) commitOffsets(ctx context.Context, parting []*partitio
 		return err
 	}
 	step.Reached(step.OffsetCommitted)
+	c.markedWait.Store(max(since.Unix(), 0))
 	for _, p := range partitions {
 		p.committedOffset.Store(safe[p.id].Offset)
 	}
 	return nil
 }
 
-// safeOffsets returns the partitions whose group offset should change, and to what.
-func (c *offsetCommitter) safeOffsets(parting []*partition) ([]*partition, map[kafka.Partition]offsets.Mark) {
+// safeOffsets returns the partitions whose mark in the group should change, and to what.
+func (c *offsetCommitter) safeOffsets(
+	parting []*partition, waitingSince time.Time,
+) ([]*partition, map[kafka.Partition]offsets.Mark) {
 	c.holding.Lock()
 	defer c.holding.Unlock()
 	// Positions are read before holds, and written after them, so no position is seen without its letters.
@@ -86,15 +107,15 @@ func (c *offsetCommitter) safeOffsets(parting []*partition) ([]*partition, map[k
 	candidates := append(c.assignment.partitions(), parting...)
 	for _, p := range candidates {
 		state := p.progress()
-		safe[p.id] = offsets.Mark{Offset: state.Next.Offset, Epoch: state.Epochs.Last()}
+		safe[p.id] = offsets.Mark{Offset: state.Next.Offset, Epoch: state.Epochs.Last(), WaitingSince: waitingSince}
 	}
 	holds := c.letters.Holds()
 	var changed []*partition
 	for _, p := range candidates {
 		if held, found := holds[p.id]; found && held < safe[p.id].Offset {
-			safe[p.id] = offsets.Mark{Offset: held, Epoch: offsets.NoEpoch}
+			safe[p.id] = offsets.Mark{Offset: held, Epoch: offsets.NoEpoch, WaitingSince: waitingSince}
 		}
-		if safe[p.id].Offset == p.committedOffset.Load() {
+		if safe[p.id].Offset == p.committedOffset.Load() && !c.hasWaitChanged(waitingSince) {
 			delete(safe, p.id)
 		} else {
 			changed = append(changed, p)

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/redis/go-redis/v9"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/integration/testkit/faults"
@@ -200,6 +203,48 @@ func TestAnOutageThatLastsIsExit1WithItsCause(t *testing.T) {
 
 	p.Exec("RENAME TABLE away TO t")
 	p.finish(p.start())
+}
+
+func TestStatusSaysSinceWhenTheJobsOwnDatabaseFails(t *testing.T) {
+	t.Parallel()
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		o.Partitions = 2
+		p := newPipeline(t, o, keylessTable)
+		proxy := p.throughProxy()
+		p.WriteJob(e2e.Job{Streaming: true})
+		member := p.start()
+		// The second outage must not show the time of the first.
+		for range 2 {
+			p.feed(3)
+			p.awaitCaughtUp()
+			began := time.Now().Truncate(time.Second)
+			proxy.Refuse(true)
+			var outage e2e.Outage
+			e2e.Eventually(t, "the start of the outage", func() bool {
+				outage = p.awaitStall("connect to").Outages[0]
+				return !outage.Since.IsZero()
+			})
+			if outage.Since.Before(began) || outage.Since.After(time.Now()) {
+				t.Errorf("an outage that began at %s is shown as %+v", began, outage)
+			}
+
+			p.feed(7)
+			e2e.Eventually(t, "the outage to grow older", func() bool { return time.Since(outage.Since) > 3*time.Second })
+			status := p.Status()
+			e2e.EqualList(t, "the outages", status.Outages, outage)
+			e2e.Equal(t, "the lag", *status.Lag, 7)
+			p.Run("status").Expect(0, proxy.Address(), "since "+outage.Since.Format("2006-01-02 15:04:05 UTC"),
+				"keeps retrying, and nothing is lost", "messages are waiting")
+
+			proxy.Refuse(false)
+			e2e.Eventually(t, "the group to forget the outage", func() bool {
+				held, err := p.Admin.FetchOffsets(t.Context(), p.Group)
+				return err == nil && !slices.ContainsFunc(held.Sorted(),
+					func(o kadm.OffsetResponse) bool { return strings.Contains(o.Metadata, "@") })
+			})
+		}
+		p.finish(member)
+	})
 }
 
 func TestServersThatGoAway(t *testing.T) {

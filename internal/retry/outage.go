@@ -52,6 +52,14 @@ func (all Outages) With(more ...Outage) Outages {
 	return all
 }
 
+// Since is zero if a server has no outage.
+func (all Outages) Since(server string) time.Time {
+	if i := slices.IndexFunc(all, func(o Outage) bool { return o.Server == server }); i >= 0 {
+		return all[i].Since
+	}
+	return time.Time{}
+}
+
 // String is empty if there is none.
 func (all Outages) String() string {
 	texts := make([]string, len(all))

@@ -7,11 +7,12 @@ import (
 
 // Status is the output of "status --json". It shares no type with the program, so that a renamed field shows.
 type Status struct {
-	Job     string `json:"job"`
-	State   string `json:"state"`
-	Reason  string `json:"reason"`
-	Members int    `json:"members"`
-	Lag     *int64 `json:"lag"`
+	Job     string   `json:"job"`
+	State   string   `json:"state"`
+	Reason  string   `json:"reason"`
+	Members int      `json:"members"`
+	Lag     *int64   `json:"lag"`
+	Outages []Outage `json:"outages"`
 	Ledger
 	PendingLetters int          `json:"pending_letters"`
 	DroppedLetters int          `json:"dropped_letters"`
@@ -23,6 +24,12 @@ type Status struct {
 
 	FilterCounts  []FilterCount  `json:"filtered_by_reason"`
 	Verifications []Verification `json:"verifications"`
+}
+
+// Outage is a server that the members are waiting for.
+type Outage struct {
+	Server string    `json:"server"`
+	Since  time.Time `json:"since"`
 }
 
 // FilterCount is how many rows were filtered for one reason.

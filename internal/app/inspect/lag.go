@@ -9,7 +9,6 @@ import (
 
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -23,12 +22,7 @@ func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *config.Jo
 	} else if s.Members > 0 {
 		s.State = Running
 	}
-	topics, err := offsets.Topics(ctx, client, j.Source.Subscription)
-	if err != nil {
-		return err
-	}
-	snapshot, err := offsets.NewGroup(client, j.Source.Config, store.Job{Name: j.Name, UID: offsets.NoUID}).
-		Snapshot(ctx, topics)
+	snapshot, err := s.snapshot(ctx, client, j)
 	if err != nil {
 		return err
 	}
@@ -39,12 +33,16 @@ func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *config.Jo
 	return s.readLag(ctx, client, j)
 }
 
-func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job) error {
+func (s *Status) snapshot(ctx context.Context, client *kgo.Client, j *config.Job) (*offsets.KafkaSnapshot, error) {
 	topics, err := offsets.Topics(ctx, client, j.Source.Subscription)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	snapshot, err := offsets.NewGroup(client, j.Source.Config, s.owner).Snapshot(ctx, topics)
+	return offsets.NewGroup(client, j.Source.Config, s.owner).Snapshot(ctx, topics)
+}
+
+func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job) error {
+	snapshot, err := s.snapshot(ctx, client, j)
 	if err != nil {
 		return err
 	}
@@ -67,30 +65,46 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job)
 			s.Reason = change.Error()
 		}
 	}
-	logs := snapshot.Logs
-	s.Lag = new(int64)
 	next := map[kafka.Partition]int64{}
-	for _, id := range logs.Partitions() {
+	for _, id := range snapshot.Logs.Partitions() {
 		place := slices.IndexFunc(s.Partitions,
 			func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
 		if place < 0 {
 			place = len(s.Partitions)
 			s.Partitions = append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})
 		}
-		log := logs[id]
 		partition := &s.Partitions[place]
-		lag := log.End - log.Start
 		if partition.Offset != nil {
-			lag = max(log.End-*partition.Offset, 0)
 			next[id] = *partition.Offset
 		}
-		partition.End = &log.End
-		partition.Lag = &lag
-		*s.Lag += lag
+		partition.End = new(snapshot.Logs[id].End)
+		partition.Lag = new(lagIn(id, snapshot.Logs, next))
+	}
+	s.measureLag(ctx, client, snapshot.Logs, next)
+	return nil
+}
+
+// measureLag takes the next offset of each partition that has one.
+func (s *Status) measureLag(
+	ctx context.Context,
+	client *kgo.Client,
+	logs offsets.Logs,
+	next map[kafka.Partition]int64,
+) {
+	s.Lag = new(int64)
+	for id := range logs {
+		*s.Lag += lagIn(id, logs, next)
 	}
 	// Without a delay the rest is still worth having, and a topic may have no index of times.
 	if delay, err := logs.Delay(ctx, client, next); err == nil {
 		s.DelaySeconds = new(delay.Seconds())
 	}
-	return nil
+}
+
+func lagIn(id kafka.Partition, logs offsets.Logs, next map[kafka.Partition]int64) int64 {
+	offset, found := next[id]
+	if !found {
+		offset = logs[id].Start
+	}
+	return max(logs[id].End-offset, 0)
 }

@@ -3,7 +3,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,6 +94,7 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 		Budgets: []Budget{}, Tables: []store.TableCount{}, Partitions: []Partition{},
 		FilterCounts: []store.FilterCount{}, Verifications: []store.Verification{},
 		Outages: retry.Outages{}, Pace: Pace{History: []Point{}},
+		owner: store.Job{Name: j.Name, UID: offsets.NoUID},
 	}
 	if j.Bookkeeping.InMemory() {
 		err := retry.Ask(ctx, j.Source.Server(), func() error { return s.readGroup(ctx, client, j) })
@@ -105,32 +105,14 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if storeErr != nil || silent != "" {
-		// Members cannot report through a database that is failing, but the group still counts them.
-		members, _ := offsets.CountMembers(ctx, client, j.Source.Group)
-		if IsRefusal(storeErr) || storeErr != nil && members == 0 && retry.ServerOf(storeErr) == "" {
-			return nil, storeErr
-		}
-		if storeErr != nil && members == 0 {
-			return nil, fmt.Errorf("%s is failing, and no member is running; nothing is lost (%w)",
-				retry.ServerOf(storeErr), storeErr)
-		}
-		if storeErr != nil {
-			s.Ledger = nil
-			s.Totals = nil
-			s.Outages = s.Outages.With(OutageOf(storeErr))
-			silent = s.Outages.String()
-		}
-		if members > 0 {
-			s.State = Stalled
-			s.Reason = silent
-			s.Members = members
-		} else {
-			s.Outages = retry.Outages{}
-		}
-	}
 	if storeErr != nil {
+		if err := s.readWithoutStore(ctx, client, j, storeErr); err != nil {
+			return nil, err
+		}
 		return s, nil
+	}
+	if silent != "" {
+		s.judgeSilence(ctx, client, j, silent)
 	}
 	if err := retry.Ask(ctx, j.Source.Server(), func() error { return s.readLag(ctx, client, j) }); err != nil {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("the lag is unknown, because %s fails: %v", j.Source.Server(), err))
@@ -211,29 +193,6 @@ func (s *Status) judge(state store.State, members []offsets.Member) {
 		s.State = Stalled
 		s.Reason = s.Outages.String()
 	}
-}
-
-func (s *Status) whySilent(ctx context.Context, pool *db.Pool, members []offsets.Member) string {
-	if len(members) == 0 {
-		return ""
-	}
-	silence := slices.MinFunc(members, func(a, b offsets.Member) int { return cmp.Compare(a.Silence, b.Silence) }).Silence
-	if silence < 2*offsets.Heartbeat {
-		return ""
-	}
-	// Whoever asks for the status may be allowed only to read.
-	if err := store.TryWrite(ctx, pool); err != nil && !pool.Dialect().Refused(err) {
-		outage := OutageOf(fmt.Errorf("the database refuses writes: %w", err))
-		outage.Since = time.Now().UTC().Add(-silence).Truncate(time.Second)
-		s.Outages = s.Outages.With(outage)
-		return s.Outages.String()
-	}
-	if silence < offsets.MemberLifetime {
-		return ""
-	}
-	return fmt.Sprintf(
-		"no member has reported for %s: they cannot write to the database, have no connection free, or were killed",
-		silence.Round(time.Second))
 }
 
 func (s *Status) readCounts(
