@@ -114,8 +114,8 @@ func (b *tab) see(selector, text string) {
 	b.await(find(selector, text))
 }
 
-// click waits until nothing covers the element's middle, and clicks there.
-func (b *tab) click(selector, text string) {
+// reach waits until nothing covers the element's middle, and returns that point.
+func (b *tab) reach(selector, text string) (x, y float64) {
 	b.t.Helper()
 	b.await(`((e) => {
 		e.scrollIntoView({ block: "center" });
@@ -124,7 +124,23 @@ func (b *tab) click(selector, text string) {
 		return e.contains(document.elementFromPoint(...middle));
 	})(` + find(selector, text) + `)`)
 	middle := evaluate[[2]float64](b, "middle")
-	b.do(chromedp.MouseClickXY(middle[0], middle[1]))
+	return middle[0], middle[1]
+}
+
+func (b *tab) click(selector, text string) {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.reach(selector, text)))
+}
+
+// holdDown is the first half of a click.
+func (b *tab) holdDown(selector string) (release func()) {
+	b.t.Helper()
+	x, y := b.reach(selector, "")
+	send := func(event input.DispatchMouseEventType) {
+		b.do(chromedp.MouseEvent(event, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	}
+	send(chromedp.MousePressed)
+	return func() { send(chromedp.MouseReleased) }
 }
 
 // fill replaces what a field holds.

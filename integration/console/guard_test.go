@@ -37,7 +37,7 @@ func TestTokensAndRoles(t *testing.T) {
 		reader.post(action, `{"filter":{}}`).expect(http.StatusForbidden, "read-only")
 	}
 	expectAbsent(t, "a reader's page", reader.page(queue).expect(http.StatusOK, "Read-only", `id="export"`).text,
-		`id="retry"`)
+		`id="replay"`)
 	reader.post("/export", `{"filter":{}}`).expect(http.StatusOK, "NULL_NOT_ALLOWED")
 
 	stranger.send(http.MethodPost, "/login", "token=wrong").expect(http.StatusUnauthorized, "not one of")

@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -101,5 +102,37 @@ func TestAHungServerIsNamedAndHoldsUpNoOtherJob(t *testing.T) {
 		})
 		proxy.Retarget(server)
 		b.see(".target h2", "t")
+	})
+}
+
+func TestAHungBrokerIsNamed(t *testing.T) {
+	t.Parallel()
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
+		s := ordersJob(t, o, "")
+		broker := hungServer(t)
+		text := strings.ReplaceAll(s.JobText(e2e.Job{Streaming: true}), s.Kafka, broker)
+		b := openTab(t, runFolder(t, map[string]string{"job.conf": text}, s.Name))
+		b.visit("/")
+		b.see(".outage b", "Waiting for Kafka at "+broker+" since 20")
+		b.see(".outage", "keeps retrying, and nothing is lost")
+	})
+}
+
+func TestAHundredJobsAreListedWithTheirFigures(t *testing.T) {
+	t.Parallel()
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		s := ordersJob(t, o, "")
+		s.Produce(orders(3)...)
+		folder := t.TempDir()
+		for i := range 100 {
+			name := fmt.Sprintf("job-%03d", i)
+			text := s.JobText(e2e.Job{Streaming: i == 57, Env: "job.name = " + name})
+			must(t, os.WriteFile(filepath.Join(folder, name+".conf"), []byte(text), 0o600))
+		}
+		b := openTab(t, connect(t, e2e.Start(t, e2e.Command{Args: []string{"console", folder, "--listen", "0"}}), ""))
+		b.visit("/")
+		b.await(`document.querySelectorAll(".job .trend-not_reading").length === 100`)
+		b.see("#job-count", "100 in all, and 1 to look at")
+		e2e.EqualList(t, "the first jobs", b.jobOrder()[:2], "job-057", "job-000")
 	})
 }

@@ -97,6 +97,7 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 			b.check(page.name)
 		}
 		b.tourActions()
+		b.tourPause()
 	}
 }
 
@@ -121,12 +122,27 @@ func (b *tab) tourActions() {
 	b.see("dialog[open] .report.warn", "")
 	b.check("edit")
 	b.click("dialog[open] [data-do=close-dialog]", "")
-	b.click("#retry", "")
-	b.check("retry")
-	b.fill("#retry-dialog [name=rate]", "0.01")
+	for _, action := range []string{"ignore", "export"} {
+		b.click("#"+action, "")
+		b.check(action)
+		b.click("dialog[open] [data-do=close-dialog]", "")
+	}
+	b.click("#replay", "")
+	b.check("replay")
+	b.fill("#replay-dialog [name=rate]", "0.01")
 	b.confirm()
 	b.see("#tray [data-running]", "")
 	b.check("progress")
 	b.click("#tray [data-do=cancel-task]", "")
 	b.see("#tray .report:not([data-running])", "")
+}
+
+func (b *tab) tourPause() {
+	b.visit("/jobs/shop")
+	for _, action := range []string{"pause", "resume"} {
+		b.click("[data-do="+action+"]", "")
+		b.check(action)
+		b.confirm()
+	}
+	b.see("[data-do=pause]", "")
 }

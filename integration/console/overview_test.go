@@ -71,7 +71,11 @@ func TestTheOverviewSaysWhetherAJobKeepsUp(t *testing.T) {
 		e2e.Equal(t, "the sideways scroll", evaluate[int](b, `document.querySelector("#partitions").scrollLeft`), 20)
 		e2e.Equal(t, "the button is the same", evaluate[bool](b, "before.button.isConnected"), true)
 
-		b.click("[data-do=pause]", "")
+		t.Log("a click counts although the page is updated in the middle of it")
+		release := b.holdDown("[data-do=pause]")
+		b.await(`before.written = document.querySelector("#written").textContent`)
+		b.await(`document.querySelector("#written").textContent !== before.written`)
+		release()
 		b.confirm()
 		b.see(".outlook", "Messages are waiting")
 		b.see("#rate", "0")

@@ -96,7 +96,7 @@ func (d *desk) expectNoTick(text string) {
 	d.click("#tray .report.warn [data-do=dismiss-report]", "")
 }
 
-// setCountry chooses that field in the retry dialog's last picker, and types its value.
+// setCountry chooses that field in the replay dialog's last picker, and types its value.
 func (b *tab) setCountry(value string) {
 	b.t.Helper()
 	b.await(`((picker) => {
@@ -195,7 +195,7 @@ func (d *desk) showAndExport() {
 func (d *desk) raceAColleague() {
 	d.search("order-00")
 	d.click("#tick-page", "")
-	d.click("#retry", "")
+	d.click("#replay", "")
 	d.setCountry("DE")
 	d.colleagueIgnores("order-00")
 	d.confirm()
@@ -204,7 +204,7 @@ func (d *desk) raceAColleague() {
 	d.visit(d.queue + "?status=all&search=order-0")
 	d.click(`.row[data-status=ignored] .tick input`, "")
 	d.click(`.row[data-id="`+d.api.firstID("search=order-01")+`"] .tick input`, "")
-	d.click("#retry", "")
+	d.click("#replay", "")
 	d.see("dialog[open] .cautions", "1 letter that someone has ignored")
 	d.check("cautions")
 	d.setCountry("DE")
@@ -217,7 +217,7 @@ func (d *desk) raceAColleague() {
 func (d *desk) repairAField() {
 	d.search("order-02")
 	d.click("#tick-page", "")
-	d.click("#retry", "")
+	d.click("#replay", "")
 	d.click(".repair [name=value]", "")
 	d.await(`((picker) => {
 		picker.querySelector("[data-other]").selected = true;
@@ -248,22 +248,37 @@ func (d *desk) repairAField() {
 	d.expectCountries("qty = 5", "2|DE")
 }
 
+type countedLink struct {
+	Path  string
+	Count int
+}
+
+func (d *desk) expectListed(links []countedLink) {
+	d.t.Helper()
+	for _, link := range links {
+		e2e.Equal(d.t, "letters at "+link.Path, d.listed(link.Path), link.Count)
+	}
+}
+
 func (d *desk) followEveryCount() {
 	d.visit(d.queue)
 	d.click(".cause", "CHECK_FAILED")
 	d.see("#chip-cause", "CHECK_FAILED")
-	links := evaluate[[]struct {
-		Path  string
-		Count int
-	}](d.tab, `[...document.querySelectorAll(".segments a, .legend a, .cause")].map((a) => (
+	links := evaluate[[]countedLink](d.tab, `[...document.querySelectorAll(".segments a, .legend a, .cause")].map((a) => (
 		{ path: a.pathname + a.search, count: Number(a.querySelector("b, small").textContent) }))`)
 	e2e.Equal(d.t, "counts on the page", len(links), 5+2+3)
-	for _, link := range links {
-		e2e.Equal(d.t, "letters at "+link.Path, d.listed(link.Path), link.Count)
-	}
+	d.expectListed(links)
 	d.click("#status-replayed", "0")
 	d.see("#empty", "No letter in this tab matches")
 	d.see("#chip-cause", "CHECK_FAILED · "+d.people)
+
+	// The letters have now first failed two hours before they last did.
+	d.s.Exec("UPDATE spillway_letters SET first_at = first_at - 7200000")
+	d.visit("/jobs/" + d.s.Name)
+	d.see(".errors .plot a", "")
+	bars := evaluate[[]countedLink](d.tab, `[...document.querySelectorAll(".errors .plot a")].map((a) => (
+		{ path: a.getAttribute("href"), count: parseInt(a.ariaLabel) }))`)
+	d.expectListed(bars)
 }
 
 func (d *desk) selectByTime() {
@@ -276,6 +291,14 @@ func (d *desk) selectByTime() {
 			path := d.queue + "?search=order-04&" + bound + "=" + url.QueryEscape(failed.Format(layout))
 			e2e.Equal(d.t, "letters at "+path, d.listed(path), want)
 		}
+	}
+	// An hour later in UTC is long before the failure in the job's zone.
+	for since, want := range map[time.Duration]string{-time.Hour: ".story", time.Hour: "#empty"} {
+		d.visit("/jobs/" + d.s.Name + "/trace")
+		d.fill("#text", "id=4")
+		d.fill("[name=since]", failed.Add(since).Format("2006-01-02 15:04"))
+		d.click("#find", "")
+		d.see(want, "")
 	}
 	inJobZone := failed.Add(8 * time.Hour).Format("2006-01-02T15:04:05")
 	d.s.DLQ("list", "--id", id, "--since", inJobZone).Expect(0, inJobZone+"+08:00")
@@ -316,6 +339,9 @@ func (d *desk) doNothing() {
 		d.expectNoTick("found nothing to do")
 	}
 
+	d.visit("/jobs/" + d.s.Name + "/activity")
+	d.see(".activity .badge.warn", "Incomplete")
+
 	changed := func(action string) bool {
 		return decode[struct{ Changed bool }](d.api.post("/"+action, ""), http.StatusOK).Changed
 	}
@@ -345,9 +371,9 @@ func (d *desk) keepThePlace() {
 	row := func(i int) string { return `.row[data-id="` + ids[i] + `"]` }
 	d.click(row(0)+" .tick input", "")
 	d.click(row(1)+" .tick input", "")
-	d.click("#retry", "")
+	d.click("#replay", "")
 	d.setCountry("DE")
-	d.fill("#retry-dialog [name=rate]", "0.01")
+	d.fill("#replay-dialog [name=rate]", "0.01")
 	d.confirm()
 	d.see("#tray", "Done: 1 of 2")
 	d.click(row(2)+" .tick input", "")
@@ -382,11 +408,11 @@ func (d *desk) useAPhone() {
 	d.colleagueIgnores("order-28")
 	d.inSight("#changed", "")
 	d.inSight("#selected", "1 selected")
-	d.inSight("#retry", "")
+	d.inSight("#replay", "")
 	d.check("notice")
 	d.do(chromedp.EmulateViewport(375, 640))
 
-	d.click("#retry", "")
+	d.click("#replay", "")
 	d.click("dialog[open] [data-do=dry-run]", "")
 	d.inSight("dialog[open] .report.warn li", "NULL_NOT_ALLOWED")
 	d.check("failed-dry-run")
@@ -404,7 +430,7 @@ func (d *desk) readChinese() {
 	d.see(".row .detail", "尝试记录")
 	d.check("zh-row")
 	d.click(".row .tick input", "")
-	d.click("#retry", "")
+	d.click("#replay", "")
 	d.setCountry("NULL")
 	d.confirm()
 	d.see("dialog[open] .report.bad", "既可能是空值")

@@ -85,11 +85,15 @@ func TestEveryHintIsTranslatedWhole(t *testing.T) {
 		t.Fatalf("found only %d hints", len(texts))
 	}
 	for _, text := range texts {
-		// A value stays as it is, even if it looks like a text of the catalog or has several clauses.
-		hint := dlq.Hint{Sentences: []dlq.Sentence{{Text: text, Values: []string{"Table; pending", "1", "2"}}}}
-		translated := translateHint(i18n.Chinese, hint)
+		// A value stays as it is, even if it looks like a text of the catalog, or has several clauses or backticks.
+		const value = "Table; `pending`"
+		hint := dlq.Hint{Sentences: []dlq.Sentence{{Text: text, Values: []string{value, "1", "2"}}}}
+		translated := ""
+		for _, span := range translateHint(i18n.Chinese, hint) {
+			translated += span.Text
+		}
 		expectChinese(t, hint.String(), translated)
-		if strings.Contains(text, "{0}") && !strings.Contains(translated, "Table; pending") {
+		if strings.Contains(text, "{0}") && !strings.Contains(translated, value) {
 			t.Errorf("%q has lost its value", translated)
 		}
 	}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/console/i18n"
@@ -49,10 +48,16 @@ func (c *Console) showLetter(w http.ResponseWriter, r *request, template string)
 	})
 }
 
-func translateHint(language i18n.Language, hint dlq.Hint) string {
-	texts := make([]string, len(hint.Sentences))
+// translateHint marks the code before it fills in the values, so that the backticks of a name or a statement stay.
+func translateHint(language i18n.Language, hint dlq.Hint) (spans []textSpan) {
 	for i, sentence := range hint.Sentences {
-		texts[i] = language.Text(sentence.Text, sentence.Values...)
+		if i > 0 {
+			spans = append(spans, textSpan{Text: " "})
+		}
+		for _, span := range codeSpans(language.Text(sentence.Text)) {
+			span.Text = language.Fill(span.Text, sentence.Values...)
+			spans = append(spans, span)
+		}
 	}
-	return strings.Join(texts, " ")
+	return spans
 }

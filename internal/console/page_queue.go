@@ -181,8 +181,8 @@ func (v *queueView) Statuses() (string, error) {
 	return string(encoded), err
 }
 
-// CanRetry and CanIgnore say which actions suit the letters in view.
-func (v *queueView) CanRetry() bool { return v.Visitor.IsOperator() && isReplayable(v.Status()) }
+// CanReplay and CanIgnore say which actions suit the letters in view.
+func (v *queueView) CanReplay() bool { return v.Visitor.IsOperator() && isReplayable(v.Status()) }
 func (v *queueView) CanIgnore() bool {
 	return v.Visitor.IsOperator() && (v.Status() == dlq.Pending || v.Status() == dlq.AnyStatus)
 }

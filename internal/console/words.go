@@ -39,7 +39,7 @@ func words(language i18n.Language) template.FuncMap {
 			return capital(words)
 		},
 		"spans":    codeSpans,
-		"hint":     func(hint dlq.Hint) string { return translateHint(language, hint) },
+		"hint":     func(hint dlq.Hint) []textSpan { return translateHint(language, hint) },
 		"readable": dlq.Readable,
 		"lower":    func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
 		"span":     func(seconds float64) string { return language.Message(inspect.Span(seconds)) },

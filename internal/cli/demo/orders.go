@@ -30,7 +30,7 @@ type product struct {
 	cents int
 }
 
-// lateProduct reaches the table after its orders, so that a plain retry heals their letters.
+// lateProduct reaches the table after its orders, so that a plain replay heals their letters.
 var lateProduct = product{"TEAPOT-NEW", 2450}
 
 var products = []product{

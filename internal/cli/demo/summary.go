@@ -125,8 +125,8 @@ func (s *Summary) Print(w io.Writer) {
 const cures = `
 In the console's error queue, choose a cause and select its letters:
 
-  FOREIGN_KEY       Retry: their product has been added since
-  NULL_NOT_ALLOWED  Retry, with the repair country=DE
+  FOREIGN_KEY       Replay: their product has been added since
+  NULL_NOT_ALLOWED  Replay, with the repair country=DE
   BAD_VALUE         Open one, edit its date to 2026-03-02, dry run, replay
   DUPLICATE_KEY     Ignore: they are a producer's repeats
 `

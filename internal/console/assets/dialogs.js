@@ -36,8 +36,8 @@ function offerDryRun(form, chosen, body, passed = () => {}) {
   };
 }
 
-// retryCautions says what becomes of the selected letters that are not pending.
-function retryCautions({ ignored = 0, superseded = 0, replayed = 0, rolled_back: rolledBack = 0 }) {
+// replayCautions says what becomes of the selected letters that are not pending.
+function replayCautions({ ignored = 0, superseded = 0, replayed = 0, rolled_back: rolledBack = 0 }) {
   return [
     ignored && t("This includes {0} that someone has ignored. Ignored letters are written too.", letters(ignored)),
     superseded && t("This includes {0} that newer data has overwritten. Only Force writes those.", letters(superseded)),
@@ -45,13 +45,13 @@ function retryCautions({ ignored = 0, superseded = 0, replayed = 0, rolled_back:
   ].filter(Boolean);
 }
 
-function retry(button) {
+function replay(button) {
   const chosen = selection(button);
   const body = ({ patch, rate, force }) => ({
     set: repairsIn(patch.form), patch: patch.value.trim(), rate: Number(rate.value), force: force.checked,
   });
-  const question = { subject: [t("Retry {0}?", letters(chosen.count))], cautions: retryCautions(chosen.statuses) };
-  const form = ask("retry", question, (fields) => start("replay", chosen, body(fields)));
+  const question = { subject: [t("Replay {0}?", letters(chosen.count))], cautions: replayCautions(chosen.statuses) };
+  const form = ask("replay", question, (fields) => start("replay", chosen, body(fields)));
   offerDryRun(form, chosen, body);
   offerRepairs(form, chosen.filter);
 }
@@ -72,22 +72,22 @@ async function edit(button) {
   } catch (error) {
     return tell(addToTray(), { tone: "bad", title: t("The letter cannot be opened"), text: error.message });
   }
-  const cautions = retryCautions(chosen.statuses);
+  const cautions = replayCautions(chosen.statuses);
   if (letter.source_rows > 1) {
     cautions.push(t("Only row {0} of the {1} rows in this message is replayed.", letter.source_index + 1, letter.source_rows));
   }
   const body = ({ payload, force }) => ({ payload: payload.value, encoding: letter.encoding, force: force.checked });
-  const form = ask("edit", { subject: prose(letter.error_message), cautions }, (fields) => start("replay", chosen, body(fields)));
-  const replay = one("[data-confirm]", form);
+  const form = ask("edit", { subject: [letter.error_message], cautions }, (fields) => start("replay", chosen, body(fields)));
+  const confirm = one("[data-confirm]", form);
   form.elements.payload.value = isJSON(letter.payload) ? readable(letter.payload) : letter.payload;
   one("[for=payload]", form).textContent = letter.encoding === "base64" ? t("Payload, in base64") : t("Payload");
   one("[data-do=indent]", form).hidden = !isJSON(letter.payload);
-  replay.disabled = true;
+  confirm.disabled = true;
   form.oninput = () => {
-    replay.disabled = true;
+    confirm.disabled = true;
     dropDryRun(form);
   };
-  offerDryRun(form, chosen, body, () => (replay.disabled = false));
+  offerDryRun(form, chosen, body, () => (confirm.disabled = false));
 }
 
 function indent(button) {
@@ -134,7 +134,7 @@ function control(action, question, done, body) {
 }
 
 export function watchButtons() {
-  onPress("retry", retry);
+  onPress("replay", replay);
   onPress("ignore", ignore);
   onPress("edit", edit);
   onPress("indent", indent);

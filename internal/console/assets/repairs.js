@@ -1,4 +1,4 @@
-// The retry dialog's list of fields and their new values.
+// The replay dialog's list of fields and their new values.
 
 import { pageJob, post } from "./api.js";
 import { all, element, one, onPress, t } from "./dom.js";

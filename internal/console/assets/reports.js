@@ -7,7 +7,7 @@ import { refresh } from "./refresh.js";
 import { takesAll } from "./selection.js";
 
 const icons = { good: "check", warn: "alert", bad: "alert", "": "info" };
-const names = { replay: t("Retry"), ignore: t("Ignore"), export: t("Export"), purge: t("Purge"), erase: t("Erase") };
+const names = { replay: t("Replay"), ignore: t("Ignore"), export: t("Export"), purge: t("Purge"), erase: t("Erase") };
 
 // A Chinese sentence may begin with a field's name, which keeps its case.
 export const sentence = (text) => (document.documentElement.lang === "en" ? text.charAt(0).toUpperCase() + text.slice(1) : text);
@@ -56,14 +56,18 @@ function titleOf({ state, result }, name) {
   return result.done ? t("{0} finished", name) : t("{0} found nothing to do", name);
 }
 
+// A row's own error has a code. Its backticks stay, since they may be part of a statement to run.
+function describeProblem({ code, count, message }) {
+  const times = count > 1 ? `${number(count)} × ` : "";
+  return code ? [element("span", "tag", code), times, message] : [times, ...prose(message)];
+}
+
 // describe takes how many letters the page has counted, if this page has started the task.
 function describe(task, counted = 0) {
   const { selected = 0, left_alone: leftAlone = 0, dry_run: dryRun, problems } = task.result ?? {};
   const name = dryRun ? t("Dry run") : names[task.action];
   if (task.state === "running") return describeRunning(task, name);
-  const lines = (problems ?? []).map(({ code, count, message }) => [
-    ...(code ? [element("span", "tag", code)] : []), count > 1 ? `${number(count)} × ` : "", ...prose(message),
-  ]);
+  const lines = (problems ?? []).map(describeProblem);
   const changed = task.state === "done" ? counted - selected - leftAlone : 0;
   if (changed > 0) lines.push([t("Left alone: {0} that someone or the job changed after this page was loaded.", letters(changed))]);
   const text = sentence([task.summary, task.error].filter(Boolean).join(": "));

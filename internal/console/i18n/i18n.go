@@ -108,7 +108,12 @@ func (l Language) Texts() map[string]string { return catalogs()[l].texts }
 
 // Text translates one of the console's own texts, and fills in its arguments.
 func (l Language) Text(english string, arguments ...string) string {
-	return placeholder.ReplaceAllStringFunc(cmp.Or(l.Texts()[english], english), func(place string) string {
+	return l.Fill(cmp.Or(l.Texts()[english], english), arguments...)
+}
+
+// Fill puts arguments into a text that is already translated. A place that has no argument stays.
+func (l Language) Fill(text string, arguments ...string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(place string) string {
 		parts := placeholder.FindStringSubmatch(place)
 		switch i, _ := strconv.Atoi(parts[1]); {
 		case i >= len(arguments):
