@@ -32,6 +32,12 @@ type binding struct {
 	unfilled []int
 }
 
+// answer is the last one that takes gave for a column.
+type answer struct {
+	field   string
+	isTaken bool
+}
+
 type slot struct {
 	// field is a position in the row, or -1.
 	field int
@@ -181,17 +187,23 @@ func (t *target) bindColumns(b *binding, shape *row.Schema) {
 		if slices.Contains(t.key, i) {
 			b.keyRejection = b.keyRejection.And(asRejection(err))
 		}
-		if field >= 0 {
-			name := shape.Field(field).Name
-			own := t.table.Find(name)
-			substitute := t.table.Find(schema.SubstituteName(t.owner.Route.inCase(name)))
-			hasOwnColumn := own >= 0 && own != i || substitute >= 0
-			if hasOwnColumn || t.sink.options.Source.Ignores(name) {
-				continue
-			}
+		if field >= 0 && t.takes(i, shape.Field(field).Name) {
+			b.slots[i].field = field
 		}
-		b.slots[i].field = field
 	}
+}
+
+// takes is false for a field that is ignored, or that has a column of its own. The answer is kept, because finding it
+// searches all the columns, and each row of a wide table may have another shape.
+func (t *target) takes(column int, field string) bool {
+	if last := t.answers[column]; last.field == field && field != "" {
+		return last.isTaken
+	}
+	own := t.table.Find(field)
+	substitute := t.table.Find(schema.SubstituteName(t.owner.Route.inCase(field)))
+	hasOwnColumn := own >= 0 && own != column || substitute >= 0
+	t.answers[column] = answer{field: field, isTaken: !hasOwnColumn && !t.sink.options.Source.Ignores(field)}
+	return t.answers[column].isTaken
 }
 
 func (t *target) bindParams(b *binding, shape *row.Schema) error {

@@ -76,6 +76,7 @@ type layout struct {
 	alike       map[difference]bool
 	bindings    map[*row.Schema]*binding
 	keyedShapes map[shapePair]keyedShape
+	answers     []answer
 	lastShape   *row.Schema
 	lastBinding *binding
 }
@@ -162,6 +163,7 @@ func (t *target) follow(table *db.Table) error {
 	t.created = created
 	t.dropsSome = false
 	clear(t.bindings)
+	t.answers = make([]answer, len(table.Columns))
 	clear(t.keyedShapes)
 	t.alike = map[difference]bool{}
 	isKey := func(index db.Key) bool {
