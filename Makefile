@@ -7,6 +7,8 @@ SERVICES := integration/services/services.sh
 BENCH_SERVERS := --state .services/bench --port-offset 500
 # The race detector leaves out SQLite's translated C, which it would make many times slower.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
+# The compiler and the linters are much quicker if they collect garbage less often.
+MORE_MEMORY := GOGC=400 GOMEMLIMIT=4GiB
 
 # The commit of the last release.
 RELEASE := 9d5b4c477f54d3ce91fe45218dc0075c87a00c94
@@ -54,9 +56,9 @@ test-300-tables:
 
 # The linter's cache holds file paths, so a cache that checkouts share reports findings in files that are gone.
 lint: $(GOLANGCI_LINT)
-	go build ./...
-	go vet -tags integration ./...
-	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$(GOLANGCI_LINT)" run ./...
+	$(MORE_MEMORY) go build ./...
+	$(MORE_MEMORY) go vet -tags integration ./...
+	$(MORE_MEMORY) GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$(GOLANGCI_LINT)" run ./...
 
 # Compiling the linter takes minutes, so conda-forge's build comes first.
 $(GOLANGCI_LINT):
@@ -68,7 +70,8 @@ $(GOLANGCI_LINT):
 CONCURRENT := ./processor/... ./dlq/... ./offsets/... ./budget/... ./internal/kafka/... ./internal/notify/... \
 	./internal/sink/kafkasink/... ./internal/format/registry/...
 
-GO_TEST = go test -vet=off -count=1 -parallel=4 -timeout=40m \
+# The tests themselves run with Go's usual garbage collection.
+GO_TEST = $(MORE_MEMORY) go test -exec 'env -u GOGC -u GOMEMLIMIT' -vet=off -count=1 -parallel=4 -timeout=40m \
 	-tags integration$(shell docker info >/dev/null 2>&1 && echo ,docker)
 
 # With a Docker engine the tests start containers. Without one they would start the local servers
@@ -83,7 +86,7 @@ test-tools:
 # vet is part of lint. The sink's slow package goes first, so that it does not run alone at the end.
 # Time that those tests leave idle goes to compiling for the race detector.
 test: test-tools
-	nice -n 19 go build -tags integration $(RACE) ./cmd/spillway ./integration/testkit/... & \
+	$(MORE_MEMORY) nice -n 19 go build -tags integration $(RACE) ./cmd/spillway ./integration/testkit/... & \
 		$(GO_TEST) ./internal/sink/sqlsink $$(go list ./... | grep -v integration/chaos); \
 		status=$$?; wait; exit $$status
 	$(GO_TEST) $(RACE) ./integration/chaos $(CONCURRENT)
