@@ -247,6 +247,23 @@ func TestStatusSaysSinceWhenTheJobsOwnDatabaseFails(t *testing.T) {
 	})
 }
 
+func TestADatabaseThatFailsInTheMiddleOfAStatus(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, e2e.Options{SQL: testenv.PostgresServer(t)}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true})
+	member := p.start()
+	p.feed(3)
+	p.awaitCaughtUp()
+	// The samples are read before this table, and one that is a second old gives a speed.
+	p.Exec("UPDATE spillway_samples SET taken_at = taken_at - 5000")
+	_, release := p.hold("LOCK TABLE spillway_verifications")
+	status := p.awaitStall("waiting for the database")
+	e2e.Equal(t, "the lag", *status.Lag, 0)
+	e2e.Equal(t, "partitions from a reading that has failed", len(status.Partitions), 0)
+	release()
+	p.finish(member)
+}
+
 func TestServersThatGoAway(t *testing.T) {
 	t.Parallel()
 	servers := faults.StartServers(t, "kafka", "mysql", "redis")

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -102,7 +103,7 @@ func (c *statusCache) wasSlow() bool { return c.latest != nil && c.latest.took >
 
 func (j *servedJob) read(r *reading) {
 	defer close(r.done)
-	r.status, r.err = inspect.ReadStatus(r.tracker.Track(j.lifetime), j.Job)
+	r.status, r.err = j.readStatus(r.tracker.Track(j.lifetime))
 	r.took = time.Since(r.began)
 
 	c := &j.statuses
@@ -115,6 +116,16 @@ func (j *servedJob) read(r *reading) {
 	} else if c.failingSince.IsZero() {
 		c.failingSince = r.began
 	}
+}
+
+// readStatus survives a bug, as an HTTP handler does, because this process may also be running jobs.
+func (j *servedJob) readStatus(ctx context.Context) (status *inspect.Status, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("this is a bug in Spillway, which `spillway status` will show in full: %v", cause)
+		}
+	}()
+	return inspect.ReadStatus(ctx, j.Job)
 }
 
 func (c *statusCache) noteChange() {

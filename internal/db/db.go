@@ -140,7 +140,7 @@ func (pool *Pool) selectRows(ctx context.Context, scan func(*sql.Rows) error, qu
 func (pool *Pool) Read(ctx context.Context, body func(*Tx) error) error {
 	var failure error
 	err := pool.InTx(ctx, func(tx *Tx) error {
-		failure = body(tx)
+		failure = retry.Ask(ctx, pool.Settings.Server(), func() error { return body(tx) })
 		if failure != nil {
 			return ErrRollback // which keeps the connection
 		}

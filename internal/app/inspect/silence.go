@@ -79,16 +79,19 @@ func (s *Status) readWithoutStore(ctx context.Context, client *kgo.Client, j *co
 	}
 	s.State = Stalled
 	s.Members = members
-	s.Ledger = nil
-	s.Totals = nil
-	s.Outages = s.Outages.With(OutageOf(storeErr))
+	outage := OutageOf(storeErr)
 	if snapshot, err := s.snapshot(ctx, client, j); err == nil {
-		if since := snapshot.WaitingSince(); !since.IsZero() && retry.ServerOf(storeErr) == j.Bookkeeping.Server() {
-			s.Outages = s.Outages.With(retry.Outage{Server: j.Bookkeeping.Server(), Since: since})
+		if outage.Server == j.Bookkeeping.Server() {
+			outage.Since = snapshot.WaitingSince()
 		}
 		s.measureLag(ctx, client, snapshot.Logs, snapshot.GroupOffsets())
 		s.judgePace()
 	}
+	if outage.Since.IsZero() {
+		outage.Details = append(outage.Details,
+			"no member has reported this outage, so it has only just begun, or their connections still work")
+	}
+	s.Outages = retry.Outages{outage}
 	s.Reason = s.Outages.String()
 	return nil
 }

@@ -101,15 +101,16 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 		s.judgePace()
 		return s, err
 	}
+	unread := *s // a store that fails halfway leaves a part of its figures
 	silent, storeErr := s.readStore(ctx, j)
 
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	if storeErr != nil {
-		if err := s.readWithoutStore(ctx, client, j, storeErr); err != nil {
+		if err := unread.readWithoutStore(ctx, client, j, storeErr); err != nil {
 			return nil, err
 		}
-		return s, nil
+		return &unread, nil
 	}
 	if silent != "" {
 		s.judgeSilence(ctx, client, j, silent)
