@@ -234,6 +234,22 @@ func TestUnderFreezeTheHintHasTheStatement(t *testing.T) {
 	})
 }
 
+func TestARepairNeverWidensAColumn(t *testing.T) {
+	t.Parallel()
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
+		s := mirror(t, o, "")
+		source := tableOf("n:"+int32Type, "code:"+varcharType(2))
+		runWith(s, source.event("c", "1", "1", `"FR"`), source.event("c", "2", `"two"`, `"FR"`))
+		s.DLQ("replay", "--dry-run", "--set", "n=2.5").Expect(3, "after   id=2 n=2.5", "not a whole number")
+		for _, flag := range []string{"--dry-run", "--yes"} {
+			s.DLQ("replay", flag, "--set", "n=2", "--set", "code=DEE").
+				Expect(3, "1 still failing", "a repair changes no column's type")
+		}
+		s.Act(0, "replay", "--set", "n=2", "--set", "code=DE")
+		expectRows(t, s, "1|1|FR", "2|2|DE")
+	})
+}
+
 func TestCapsStopARunawayProducer(t *testing.T) {
 	t.Parallel()
 	s := mirror(t, e2e.Embedded(t), "max_tables = 2, max_columns = 3")

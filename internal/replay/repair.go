@@ -172,8 +172,10 @@ func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []ass
 	slices.Sort(changed)
 	for _, position := range slices.Compact(changed) {
 		field := target.Schema.Field(position)
-		var rejection *row.Rejection
-		values[position], rejection = r.job.Pipeline.Coercer.To(values[position], field.Type)
+		converted, rejection := r.job.Pipeline.Coercer.To(values[position], field.Type)
+		if rejection == nil { // otherwise a dry run shows the value as it was typed
+			values[position] = converted
+		}
 		rejections = rejections.And(rejection.About(field.Name))
 	}
 	target.Values = values

@@ -154,6 +154,9 @@ func (r *run) open(ctx context.Context, a *dlq.Operation) (err error) {
 	if r.options.DryRun {
 		r.sink.AlterNothing()
 	}
+	if r.options.repairs() {
+		r.sink.KeepTypes()
+	}
 	r.externals, err = j.OpenSinks()
 	if err != nil {
 		return err

@@ -35,6 +35,9 @@ func (w *Writer) ask(t *target, change schema.Change, isNeeded bool) string {
 
 func (w *Writer) askFor(t *target, change pendingChange, isNeeded bool) string {
 	why := t.whyNotAltered(change.To.Name)
+	if t.sink.keepsTypes && change.Kind == schema.ChangeType {
+		why = "a replay with a repair changes no column's type"
+	}
 	switch {
 	case why == "":
 		w.asked = append(w.asked, change)
@@ -52,7 +55,7 @@ func (t *target) whyNotAltered(column string) string {
 	case t.sink.options.AllOrNothing:
 		return "ALL_OR_NOTHING could not undo a change of the table"
 	case t.sink.isDryRun:
-		return "a dry run alters no table"
+		return "a dry run alters no table, though a real replay would try to"
 	default:
 		return t.sink.refusals.Reason(t.Table, column)
 	}

@@ -78,6 +78,8 @@ type Sink struct {
 	schemaTopics schemaTopics
 	// isDryRun is set if no table may be made or altered.
 	isDryRun bool
+	// keepsTypes is set if no column may get another type.
+	keepsTypes bool
 
 	mu sync.Mutex
 	// prepared are the tables whose save modes have been seen to.
@@ -150,3 +152,7 @@ func asRejection(err error) *row.Rejection {
 // AlterNothing is for a dry run. The sink then leaves out the fields that it would add a column for. It must be called
 // before the first Write.
 func (s *Sink) AlterNothing() { s.isDryRun = true }
+
+// KeepTypes is for rows that a person has repaired, whose typing mistake must not widen a column for good. It must be
+// called before the first Write.
+func (s *Sink) KeepTypes() { s.keepsTypes = true }

@@ -271,9 +271,9 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target, exis
 		}
 	}
 	if len(statements) > 0 {
-		applied := "save modes applied; they never act on this table again"
+		applied := "table prepared as its save modes say; later runs do not repeat that"
 		if s.options.Source.IsFake() {
-			applied = "save modes applied"
+			applied = "table prepared as its save modes say"
 		}
 		s.log.Info(applied, "table", t.Table, "created", !exists, "data_save_mode", options.DataMode)
 	}
