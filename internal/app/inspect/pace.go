@@ -100,6 +100,15 @@ func (s *Status) judgePace() {
 			from = sample
 		}
 	}
+	// After a burst, the lag falls from its peak. A peak that has only just passed may be that of a steady rhythm.
+	peak := from
+	var latest store.Sample
+	for _, sample := range s.samples {
+		if sample.At.After(from.At) && s.readAt.Sub(sample.At) >= store.SampleInterval && sample.Lag > peak.Lag {
+			peak = sample
+		}
+		latest = sample
+	}
 	s.History = Points(s.samples, 0)
 	switch {
 	case s.State != Running && s.State != Stalled:
@@ -114,11 +123,11 @@ func (s *Status) judgePace() {
 	case s.State != Running:
 		s.Trend = NotReading
 	case from.At.IsZero():
-	case *s.Lag < from.Lag:
+	case *s.Lag < peak.Lag:
 		s.Trend = CatchingUp
-		gainedPerSecond := float64(from.Lag-*s.Lag) / s.readAt.Sub(from.At).Seconds()
+		gainedPerSecond := float64(peak.Lag-*s.Lag) / s.readAt.Sub(peak.At).Seconds()
 		s.CaughtUpInSeconds = new(math.Ceil(float64(*s.Lag) / gainedPerSecond))
-	default:
+	case *s.Lag >= latest.Lag:
 		s.Trend = FallingBehind
 	}
 }

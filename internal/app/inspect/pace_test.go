@@ -24,6 +24,8 @@ func TestPace(t *testing.T) {
 	}{
 		"gains 100 a second":       {Running, 6000, 900, backfill, "100", "catches up in about 60 s"},
 		"loses ground":             {Running, 8001, 900, backfill, "100", "not catching up"},
+		"works off a burst":        {Running, 6000, 900, []store.Sample{ago(20, 8000, 0), ago(10, 9000, 7000)}, "100", "catches up in about 60 s"},
+		"has just had a burst":     {Running, 6000, 900, []store.Sample{ago(20, 8000, 0), ago(3, 9700, 6300)}, "100", "not known yet"},
 		"has only fresh messages":  {Running, 9000, 1, backfill, "100", "keeping up"},
 		"is paused":                {Paused, 6000, 1, backfill, "0", "messages are waiting"},
 		"is stopped with no lag":   {Stopped, 0, 0, nil, "0", "no message is waiting"},
