@@ -83,7 +83,9 @@ func (f *Rejection) cure(longest int64) Hint {
 		return newHint("The parent row is missing, or a child row still refers to this one. Fix that, then replay. " +
 			"If parents often arrive late, add `retry { codes = [FOREIGN_KEY] }` to the error handler.")
 	case row.CheckFailed:
-		return newHint("A constraint or a trigger refuses these rows. Change it and replay, or replay with new values.")
+		return newHint(
+			"A constraint or a trigger refuses these rows. Change that rule and replay, or replay with new values.",
+		)
 	case row.Malformed:
 		return newHint("These messages cannot be decoded. If the source's `format` is wrong, correct it and replay. " +
 			"Otherwise replay each one with a corrected payload, or ignore them.")
@@ -126,7 +128,7 @@ func (f *Rejection) cureForField(field string, longest int64) Hint {
 		return withValue("The values of `{0}` do not fit its type. Change the type, or convert them in a transform. " +
 			"Or replay with a new value for the field.")
 	case row.CheckFailed:
-		return withValue("A constraint or a trigger refuses `{0}` in these rows. Change it and replay, " +
+		return withValue("A constraint or a trigger refuses `{0}` in these rows. Change that rule and replay, " +
 			"or replay with a new value for the field.")
 	case row.UnknownField:
 		return newHint("The table has no column for `{0}`. Add the column, or list the field in `ignore_fields`. "+

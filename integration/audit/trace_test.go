@@ -71,6 +71,26 @@ func TestATraceTellsWhatBecameOfEachRow(t *testing.T) {
 	})
 }
 
+func TestATraceSaysOfEachRowWhatItLacks(t *testing.T) {
+	t.Parallel()
+	s := job(t, e2e.Embedded(t), upsert, people, `{"id":1,"name":"ann","n":99}`, `{"id":2,"name":"ann","n":99}`,
+		`{"id":3,"name":"ann","n":1}`)
+	s.Act(0, "replay", "--search", `"id":1`, "--set", "n=1")
+	s.Exec("DELETE FROM t WHERE id = 3")
+	s.Run("trace", "--where", "name=ann", "--table", strings.ToUpper(s.Name)).Expect(0,
+		"id=1 name=ann n=1\n  That agrees with the topic.",
+		"no row with id=2.\n  That agrees with the messages that were written. A rejected message",
+		"the row is missing.\n  To repair it, run `spillway verify ")
+
+	s.Run("trace", "--where", "name=ann", "--table", s.Name[1:]).Expect(0, "from a source table or a topic named")
+	s.Run("trace", "--where", "nme=ann").Expect(0, "No row that was read has a field named nme.")
+	e2e.Equal(t, "for another value", s.Run("trace", "--where", "name=bo").Expect(0).Stdout, "No message matches.\n")
+
+	s.DLQ("list", "--table", "t").Expect(0, "No letter matches", "use --target")
+	e2e.Equal(t, "letters for the table", len(s.Queue("--target", "t")), 1)
+	e2e.Equal(t, "letters for another", len(s.Queue("--target", "u")), 0)
+}
+
 func TestATraceByKeyReadsOnlyItsPartitionIfTheKeyIsThere(t *testing.T) {
 	t.Parallel()
 	o := e2e.Embedded(t)

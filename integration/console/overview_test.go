@@ -92,6 +92,14 @@ func TestRowsThatAreOnlyLoggedCountAsErrors(t *testing.T) {
 		b.see("#error-count", "400 rejected rows")
 		expectAbsent(t, "the chart", evaluate[string](b, `document.querySelector(".errors").textContent`), "No errors")
 		b.see(".outlook", "Keeping up")
+		b.see("#troubles .callout", "under mode = LOG: 400")
+
+		b.click(".tabs a", "Tables")
+		b.click("#verify-all", "")
+		b.see("#verdict.warn", "The copy is not complete")
+		expectAbsent(t, "the verdict", evaluate[string](b, `document.querySelector("#verdict").textContent`), "error queue")
+		b.click(".tabs a", "Tables")
+		b.see(".target .verified .warn", "Lacks rejected rows")
 	})
 }
 

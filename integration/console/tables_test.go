@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -88,5 +89,27 @@ func TestAnOperatorFindsRepairsAndVerifiesOnAPhone(t *testing.T) {
 		b.see("#verdict.good", "12 rows checked, and all agree")
 		b.click(".tabs a", "Tables")
 		b.see(".target .verified", "No difference")
+	})
+}
+
+func TestADebeziumLetterOpensOnItsRow(t *testing.T) {
+	t.Parallel()
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
+		s := e2e.New(t, o)
+		s.Exec("CREATE TABLE t (id bigint PRIMARY KEY, qty int)")
+		s.WriteJob(e2e.Job{Source: "format = debezium_json, schema = auto"})
+		const image = `{"type":"struct","optional":true,"field":"%s","fields":[` +
+			`{"type":"int64","optional":false,"field":"id"},{"type":"int32","optional":true,"field":"qty"}]}`
+		s.Produce(fmt.Sprintf(`{"schema":{"type":"struct","name":"shop.t.Envelope","fields":[`+image+`,`+image+`]},`+
+			`"payload":{"before":null,"after":{"id":1,"qty":"many"},"op":"c"}}`, "before", "after"))
+		s.Run("run").Expect(0)
+		api := serve(t, s)
+		b := openTab(t, api)
+		b.do(chromedp.EmulateViewport(375, 812))
+		b.visit("/jobs/" + s.Name + "/letters/" + api.firstID(""))
+		b.inSight(".at-fault", `"many"`)
+		expectAbsent(t, "the page", evaluate[string](b, "document.body.innerText"), "Envelope")
+		b.click(".schema summary", "")
+		b.see(".schema pre", "shop.t.Envelope")
 	})
 }

@@ -77,7 +77,8 @@ type keyFold struct {
 	isContested bool
 	// spelledSo marks the key's columns that some change spells as the stored row does.
 	spelledSo []bool
-	isTraced  bool
+	// flags are those of all its changes.
+	flags flag
 	// sure is reused by winners.
 	sure []*folded
 }
@@ -91,7 +92,7 @@ func (k *keyFold) reset(t *table, spelling []byte, cells []cell) {
 	k.anytime.reset(len(t.columns))
 	k.spelledSo = cleared(k.spelledSo, len(t.columns))
 	k.isContested = false
-	k.isTraced = false
+	k.flags = 0
 }
 
 // grown returns a list with one more element, which keeps the memory of an earlier one.
@@ -107,7 +108,7 @@ func (k *keyFold) add(r *record) {
 		*stored = append((*stored)[:0], r.cells...)
 		return
 	}
-	k.isTraced = k.isTraced || r.is(isTraced)
+	k.flags |= r.flags
 	if r.is(onlyLocates) {
 		return
 	}

@@ -17,26 +17,26 @@ func (j *judge) judgeKey(k *keyFold) error {
 	switch {
 	case len(k.partitions) == 0:
 		j.counts.Unknown += int64(len(k.stored))
-		j.traceRow(k.isTraced, k.key, k.stored, NotMentioned)
+		j.traceRow(k.flags, k.key, k.stored, NotMentioned)
 		return nil
 	case len(winners) == 0 || isInDoubt:
 		// A row that is only now being written, or deleted, is no gap in the proof.
 		if slices.ContainsFunc(k.partitions, func(f folded) bool { return f.isInDoubt }) {
 			j.counts.Unchecked++
 		}
-		j.traceRow(k.isTraced, k.key, k.stored, NotChecked)
+		j.traceRow(k.flags, k.key, k.stored, NotChecked)
 		return nil
 	}
 	found := k.fault(winners)
 	if found != nil && found.kind == Missing && t.mayCascade {
 		j.counts.Unchecked++
-		j.traceRow(k.isTraced, k.key, k.stored, NotChecked)
+		j.traceRow(k.flags, k.key, k.stored, NotChecked)
 		return nil
 	}
 	j.counts.Checked++
 	if found == nil {
 		j.noteUnknownCells(k, winners)
-		j.traceRow(k.isTraced, k.key, k.stored, Agrees)
+		j.traceRow(k.flags, k.key, k.stored, Agrees)
 	} else if err := j.report(found); err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (k *keyFold) describe(found fault, winners []*folded) *fault {
 	last := winners[len(winners)-1]
 	found.stream = last.stream
 	found.at = last.last
-	found.isTraced = k.isTraced
+	found.isTraced = k.flags&isTraced != 0
 	found.expected = make([]cell, len(t.columns))
 	for position := range found.expected {
 		expected := &found.expected[position]

@@ -30,6 +30,8 @@ type Query struct {
 	Key *string
 	// Offset, unless empty, is PARTITION:OFFSET or TOPIC:PARTITION:OFFSET.
 	Offset string
+	// Table, unless empty, is a source table or a topic, or the last parts of its name.
+	Table string
 	// Since and Until, unless zero, bound the messages' times. Until is exclusive.
 	Since, Until time.Time
 	// Explain asks for the row after each transform.
@@ -41,13 +43,19 @@ type Query struct {
 // matcher is a Query that has been checked. It is safe for concurrent use.
 type matcher struct {
 	Query
-	conditions []condition
+	conditions []*condition
 	// Place is nil unless the query has an offset. Its topic may be empty.
 	Place   *kafka.Place
 	matched atomic.Int64
+	// sawTable is set once a row of the Table has been read.
+	sawTable atomic.Bool
 }
 
-type condition struct{ field, value string }
+type condition struct {
+	field, value string
+	// sawRow is set once the condition has been tried on a row, and sawField once such a row has had the field.
+	sawRow, sawField atomic.Bool
+}
 
 func newMatcher(query Query, job *pipeline.Options) (*matcher, error) {
 	m := &matcher{Query: query}
@@ -56,7 +64,7 @@ func newMatcher(query Query, job *pipeline.Options) (*matcher, error) {
 	}
 	for _, text := range query.Where {
 		field, value, found := strings.Cut(text, "=")
-		c := condition{field: strings.TrimSpace(field), value: strings.TrimSpace(value)}
+		c := &condition{field: strings.TrimSpace(field), value: strings.TrimSpace(value)}
 		if !found || c.field == "" {
 			return nil, usage.Errorf("where takes FIELD=VALUE, and was given %q", text)
 		}
@@ -81,7 +89,7 @@ func newMatcher(query Query, job *pipeline.Options) (*matcher, error) {
 var placePattern = regexp.MustCompile(`^(?:([^:]+):)?(\d{1,9}):(\d{1,14})$`)
 
 // check refuses a field that no declared schema has, which would otherwise pass for a row that was never sent.
-func (c condition) check(job *pipeline.Options) (problem error) {
+func (c *condition) check(job *pipeline.Options) (problem error) {
 	name, _, _ := strings.Cut(c.field, ".")
 	for _, feed := range job.Source.Feeds {
 		shape := feed.Format.Shape()
@@ -111,12 +119,39 @@ func (m *matcher) matches(s *pipeline.Source) bool {
 	case m.Place != nil && s.Record.Offset != m.Place.Offset:
 	case !m.takes(kafka.Partition{Topic: s.Record.Topic, Number: s.Record.Partition}):
 	case sent.Before(m.Since), !m.Until.IsZero() && !sent.Before(m.Until):
+	case !m.isOfTable(s):
 	case m.Key != nil && !chain.KeyHolds(s.Record.Key, *m.Key) && !hasKey(s, *m.Key):
-	case slices.ContainsFunc(m.conditions, func(c condition) bool { return !c.matches(s) }):
+	case slices.ContainsFunc(m.conditions, func(c *condition) bool { return !c.matches(s) }):
 	default:
 		return m.matched.Add(1) <= MaxTraced
 	}
 	return false
+}
+
+func (m *matcher) isOfTable(s *pipeline.Source) bool {
+	if m.Table == "" {
+		return true
+	}
+	isNamed := func(name string) bool {
+		return strings.HasSuffix(strings.ToLower("."+name), strings.ToLower("."+m.Table))
+	}
+	if !isNamed(s.Row.Table) && !isNamed(s.Record.Topic) {
+		return false
+	}
+	m.sawTable.Store(true)
+	return true
+}
+
+// explainNoMatch keeps a misspelt name from passing for a row that was never sent.
+func (m *matcher) explainNoMatch(notes *notes) {
+	if m.Table != "" && !m.sawTable.Load() {
+		notes.add("No message that was read is from a source table or a topic named %s.", m.Table)
+	}
+	for _, c := range m.conditions {
+		if c.sawRow.Load() && !c.sawField.Load() {
+			notes.add("No row that was read has a field named %s.", c.field)
+		}
+	}
 }
 
 // hasKey is for a key in Avro or Protobuf, which only its decoder can read.
@@ -128,7 +163,7 @@ func hasKey(s *pipeline.Source, text string) bool {
 	return key != nil && len(key.Values) == 1 && key.Values[0].Text() == text
 }
 
-func (c condition) matches(s *pipeline.Source) bool {
+func (c *condition) matches(s *pipeline.Source) bool {
 	switch {
 	case s.Rejection != nil:
 		return c.isMentioned(s.Record.Value) || c.isMentioned(s.Record.Key)
@@ -143,20 +178,19 @@ func (c condition) matches(s *pipeline.Source) bool {
 	return s.Details != nil && s.Details.Key != nil && c.holdsIn(s.Details.Key)
 }
 
-func (c condition) holdsIn(r *row.Row) bool {
+func (c *condition) holdsIn(r *row.Row) bool {
+	c.sawRow.Store(true)
+	head, path, isPath := strings.Cut(c.field, ".")
 	for position := range r.Schema.Len() {
 		name := r.Schema.Field(position).Name
 		v := r.At(position)
-		if strings.EqualFold(name, c.field) {
-			return c.equals(v)
+		if isPath && v.Kind() == row.Object && strings.EqualFold(head, name) {
+			v = memberOf(v, path)
+		} else if !strings.EqualFold(name, c.field) {
+			continue
 		}
-		if head, path, isPath := strings.Cut(
-			c.field,
-			".",
-		); isPath && v.Kind() == row.Object &&
-			strings.EqualFold(head, name) {
-			return c.equals(memberOf(v, path))
-		}
+		c.sawField.Store(true)
+		return c.equals(v)
 	}
 	return false
 }
@@ -173,7 +207,7 @@ func memberOf(object row.Value, path string) row.Value {
 }
 
 // equals takes a value as people type it: with or without quotes, and a number in any spelling.
-func (c condition) equals(v row.Value) bool {
+func (c *condition) equals(v row.Value) bool {
 	switch v.Kind() {
 	case row.Absent:
 		return false
@@ -186,7 +220,7 @@ func (c condition) equals(v row.Value) bool {
 	}
 }
 
-func (c condition) unquoted() string {
+func (c *condition) unquoted() string {
 	last := len(c.value) - 1
 	if last > 0 && c.value[0] == c.value[last] && strings.ContainsRune(`"'`, rune(c.value[0])) {
 		return c.value[1:last]
@@ -195,7 +229,7 @@ func (c condition) unquoted() string {
 }
 
 // isMentioned looks in JSON that may be broken, as a message that cannot be decoded is often the one that is sought.
-func (c condition) isMentioned(message []byte) bool {
+func (c *condition) isMentioned(message []byte) bool {
 	value := c.unquoted()
 	if !bytes.Contains(message, []byte(value)) {
 		return false

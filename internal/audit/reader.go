@@ -185,6 +185,9 @@ func (r *reader) readRecords(ctx context.Context, past *past, records []*kgo.Rec
 			}
 			if r.tracer != nil && r.tracer.matches(&s.Source) {
 				s.flags |= isTraced
+				if s.history.lastVerdict().isUnwritten() {
+					s.flags |= isUnwritten
+				}
 			}
 		}
 	}

@@ -53,6 +53,8 @@ const (
 	// leavesKey is the Remove of a key that its row has moved from.
 	leavesKey
 	isTraced
+	// isUnwritten is a traced one that was rejected, and has not been written since.
+	isUnwritten
 	// onlyLocates changes nothing. It is there so that a trace finds the row of a message that was not written.
 	onlyLocates
 )

@@ -38,6 +38,7 @@ func (v *verification) noteRejectedRows(ctx context.Context) error {
 			rejected)
 	}
 	v.lacksRejectedRows = pending+rejected > 0
+	v.hasPendingLetters = pending > 0
 	return nil
 }
 

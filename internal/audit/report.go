@@ -113,6 +113,8 @@ type Summary struct {
 	// With either of these, tables that agree may still not equal their source. The notes say so in words.
 	LacksRejectedRows   bool `json:"-"`
 	HasUncomparedValues bool `json:"-"`
+	// HasPendingLetters is set if some of the rejected rows can be replayed.
+	HasPendingLetters bool `json:"-"`
 }
 
 // TableSummary is the result for one table.

@@ -89,7 +89,10 @@ func (v *verification) addUnmentionedTables(ctx context.Context) error {
 func (v *verification) refuseIfNothingToDo() error {
 	for _, name := range v.request.Tables {
 		if !slices.ContainsFunc(v.tables, func(t *table) bool { return isNamed(t.fullName, name) }) {
-			return usage.Errorf("the job has written no table named %q", name)
+			return usage.Errorf(
+				"the job has written no table named %q; use the table's name in the sink, not in the source",
+				name,
+			)
 		}
 	}
 	for _, name := range v.request.SkipColumns {

@@ -43,11 +43,23 @@ type Story struct {
 	Notes []string    `json:"notes"`
 }
 
-// HasUnwrittenRow reports whether one of the events was rejected, and has not been written since.
-func (s *Story) HasUnwrittenRow() bool {
-	return slices.ContainsFunc(s.Events, func(e Event) bool {
-		return e.Outcome == Rejected && e.LetterStatus != dlq.Replayed && e.LetterStatus != dlq.Superseded
-	})
+func isSettled(status dlq.Status) bool { return status == dlq.Replayed || status == dlq.Superseded }
+
+// isUnwritten reports whether a row was rejected, and has not been written since. The verdict may be nil.
+func (v *verdict) isUnwritten() bool {
+	return v != nil && v.isRejected && (v.letter == nil || !isSettled(v.letter.Status))
+}
+
+// doubtRows is for a rejected message whose key is unknown, and which may be about any of the rows.
+func (s *Story) doubtRows() {
+	isUnwritten := func(e Event) bool { return e.Outcome == Rejected && !isSettled(e.LetterStatus) }
+	if !slices.ContainsFunc(s.Events, isUnwritten) ||
+		slices.ContainsFunc(s.Rows, func(r TracedRow) bool { return r.LacksRejected || r.Differs() }) {
+		return
+	}
+	for i := range s.Rows {
+		s.Rows[i].LacksRejected = true
+	}
 }
 
 // Event is a source row, and what has become of it.
@@ -90,6 +102,8 @@ type TracedRow struct {
 	Values    *Values      `json:"values"`
 	Agreement Agreement    `json:"agreement"`
 	Columns   []Difference `json:"columns"`
+	// LacksRejected is set if a message about the row was rejected, and has not been written since.
+	LacksRejected bool `json:"-"`
 }
 
 // tracer collects a Story.
@@ -115,7 +129,7 @@ func (a *Auditor) Trace(ctx context.Context, query Query) (*Story, error) {
 	switch {
 	case len(story.Events) == 0 && m.Place == nil:
 		why = "The partition that Kafka's own producers choose for this key has no such message, so all were read."
-	case slices.ContainsFunc(story.Rows, TracedRow.differs):
+	case slices.ContainsFunc(story.Rows, TracedRow.Differs):
 		why = "All partitions were read, since another might have changed the row."
 	default:
 		return story, nil
@@ -128,7 +142,8 @@ func (a *Auditor) Trace(ctx context.Context, query Query) (*Story, error) {
 	return story, err
 }
 
-func (r TracedRow) differs() bool {
+// Differs reports whether the row is missing, different or extra.
+func (r TracedRow) Differs() bool {
 	return r.Agreement != Agrees && r.Agreement != NotMentioned && r.Agreement != NotChecked
 }
 
@@ -372,6 +387,10 @@ func (v *verification) story() *Story {
 			v.notes.add("Table %s was not compared: %s.", each, each.refusal)
 		}
 	}
+	if len(t.Events) == 0 {
+		t.explainNoMatch(&v.notes)
+	}
+	t.doubtRows()
 	return &Story{Events: inOrderOfTime(t.Events), Rows: append([]TracedRow{}, t.Rows...), Notes: v.notes.list()}
 }
 
@@ -395,9 +414,11 @@ func inOrderOfTime(events []Event) []Event {
 }
 
 // traceRow notes the stored row, if any, of a key that a traced event has.
-func (j *judge) traceRow(isTraced bool, key []cell, stored [][]cell, agreement Agreement) {
-	if isTraced {
-		j.tracer.addRow(j.table.traced(key, stored, agreement))
+func (j *judge) traceRow(flags flag, key []cell, stored [][]cell, agreement Agreement) {
+	if flags&isTraced != 0 {
+		traced := j.table.traced(key, stored, agreement)
+		traced.LacksRejected = flags&isUnwritten != 0
+		j.tracer.addRow(traced)
 	}
 }
 

@@ -20,7 +20,8 @@ type tally struct {
 	at          offsets.Cursor
 	// expected is how many there must be. With changes that may not have been applied, there may be fewer or more.
 	stored, expected, fewer, more int64
-	isTraced                      bool
+	// flags are those of all its changes.
+	flags flag
 }
 
 func (j *judge) tallyOf(r *record) *tally {
@@ -40,7 +41,7 @@ func (j *judge) tallyOf(r *record) *tally {
 }
 
 func (t *tally) add(r *record, of *table) {
-	t.isTraced = t.isTraced || r.is(isTraced)
+	t.flags |= r.flags
 	if r.stream == 0 {
 		t.stored++
 		t.storedCells = append(t.storedCells[:0], r.cells...)
@@ -75,7 +76,7 @@ func (j *judge) judgeTally(c *tally) error {
 	}
 	if c.stream == 0 {
 		j.counts.Unknown += c.stored
-		j.traceRow(c.isTraced, c.cells, stored, NotMentioned)
+		j.traceRow(c.flags, c.cells, stored, NotMentioned)
 		return nil
 	}
 	expected := max(c.expected, 0)
@@ -93,10 +94,10 @@ func (j *judge) judgeTally(c *tally) error {
 	}
 	j.counts.Checked += expected
 	if lacking+surplus == 0 {
-		j.traceRow(c.isTraced, c.cells, stored, Agrees)
+		j.traceRow(c.flags, c.cells, stored, Agrees)
 		return nil
 	}
-	found := &fault{kind: Missing, stream: c.stream, at: c.at, expected: c.cells, isTraced: c.isTraced}
+	found := &fault{kind: Missing, stream: c.stream, at: c.at, expected: c.cells, isTraced: c.flags&isTraced != 0}
 	if surplus > 0 {
 		found.kind = Extra
 		found.stored = c.storedCells
@@ -116,13 +117,11 @@ func (j *judge) judgeTally(c *tally) error {
 type historyRows struct {
 	expected []record
 	stored   [][]cell
-	isTraced bool
 }
 
 func (h *historyRows) add(r *record) {
 	own := *r
 	own.cells = slices.Clone(r.cells)
-	h.isTraced = h.isTraced || r.is(isTraced)
 	switch {
 	case r.stream == 0:
 		h.stored = append(h.stored, own.cells)
@@ -158,7 +157,7 @@ func (j *judge) judgeHistory() error {
 		change := &h.expected[i]
 		place := slices.IndexFunc(h.stored, func(stored []cell) bool { return t.differences(change, stored) == nil })
 		if place >= 0 {
-			j.traceRow(change.is(isTraced), change.cells, h.stored[place:place+1], Agrees)
+			j.traceRow(change.flags, change.cells, h.stored[place:place+1], Agrees)
 			h.stored = slices.Delete(h.stored, place, place+1)
 		}
 		if !change.is(mayBeUnapplied) {

@@ -69,7 +69,7 @@ type verification struct {
 	// versionNotes says for some topics what else than today's job has committed messages of theirs.
 	versionNotes map[string]string
 	// lacksRejectedRows is that of the Summary.
-	lacksRejectedRows bool
+	hasPendingLetters, lacksRejectedRows bool
 	// tracer is nil except in a trace.
 	tracer *tracer
 
@@ -353,6 +353,7 @@ func (v *verification) advance(count int64) {
 func (v *verification) summary() *Summary {
 	s := &Summary{Tables: []TableSummary{}, Partitions: []Coverage{}, Notes: v.notes.list()}
 	s.LacksRejectedRows = v.lacksRejectedRows
+	s.HasPendingLetters = v.hasPendingLetters
 	s.HasUncomparedValues = len(v.request.SkipColumns) > 0
 	for _, t := range v.tables {
 		if t.refusal != "" { // it may have been refused only after it was read

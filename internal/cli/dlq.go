@@ -54,7 +54,8 @@ func (a *program) withSelection(
 	flags.Var(joined{&text.Status}, "status", "pending (the default), replayed, ignored, superseded or all")
 	flags.Var(joined{&text.Stage}, "stage", "SOURCE, TRANSFORM or SINK")
 	flags.Var(joined{&text.Code}, "code", "error codes, such as TOO_LONG")
-	flags.StringVar(&text.Table, "table", "", "the table, as stats shows it")
+	flags.StringVar(&text.Table, "table", "", "the source's table or topic, as stats shows it")
+	flags.StringVar(&text.Target, "target", "", "the `table` in the sink, as status and verify name it")
 	flags.StringVar(&text.Cause, "cause", "", "the `id` of a cause, as stats shows it")
 	flags.StringVar(&text.Since, "since", "",
 		"only letters that last failed from this `time` on, or from this long ago, such as 2h")
@@ -63,7 +64,7 @@ func (a *program) withSelection(
 		"a letter's id, or `text` in its table's name, code, error, message or reason for ignoring")
 	return a.reporting(a.withJob(command, func(ctx context.Context, j *config.Job) error {
 		// An unset variable in a script must not widen the selection to everything, or drop a repair.
-		names := []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search"}
+		names := []string{"id", "status", "stage", "code", "table", "target", "cause", "since", "until", "search"}
 		for _, name := range append(names, "patch", "payload", "output") {
 			flag := flags.Lookup(name)
 			if flags.Changed(name) && (flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
@@ -78,6 +79,13 @@ func (a *program) withSelection(
 			return run(ctx, queue, filter)
 		})
 	}))
+}
+
+func (a *program) sayNoneMatches(filter dlq.Filter) {
+	fmt.Fprintf(a.stderr, "No letter matches: %s.\n", filter)
+	if filter.Tables != nil {
+		fmt.Fprintln(a.stderr, "--table takes the source's name, such as shop.orders. For a table in the sink, use --target.")
+	}
 }
 
 func (a *program) withQueue(j *config.Job, run func(*replay.Queue) error) error {
@@ -156,7 +164,7 @@ func (a *program) list(ctx context.Context, queue *replay.Queue, filter dlq.Filt
 		listed += len(page.Letters)
 		switch {
 		case cursor == "" && listed == 0:
-			fmt.Fprintf(a.stderr, "No letter matches: %s.\n", filter)
+			a.sayNoneMatches(filter)
 			return nil
 		case cursor == "":
 			return nil

@@ -79,7 +79,7 @@ func (a *program) act(
 		_ = bar.Finish()
 	}
 	if err == nil && result.Selected == 0 && result.LeftAlone == 0 && !result.Cancelled {
-		fmt.Fprintln(a.stderr, "No letter matches.")
+		a.sayNoneMatches(request.Filter)
 	}
 	return result, err
 }

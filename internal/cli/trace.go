@@ -48,6 +48,7 @@ whether they agree with the topic. It changes nothing.`,
 	flags.StringArrayVar(&query.Where, "where", nil, "find the source rows that have this `field=value`")
 	flags.StringVar(&key, "key", "", "find the messages that have this `key`")
 	flags.StringVar(&query.Offset, "offset", "", "find the message at `partition:offset`, or topic:partition:offset")
+	flags.StringVar(&query.Table, "table", "", "show only the rows of this source `table` or topic, such as orders")
 	flags.StringVar(&since, "since", "",
 		"read only the messages since this `time`: a time, a date, or how long ago, such as 2h")
 	flags.StringVar(&until, "until", "", "show only the messages before this `time`: a time, a date, or how long ago")
@@ -72,7 +73,7 @@ func (a *program) trace(ctx context.Context, j *config.Job, query audit.Query) e
 		story.Notes = append(story.Notes, "No message matches.")
 	}
 	if !a.json {
-		printStory(a.stdout, story)
+		printStory(a.stdout, story, j.File)
 		return nil
 	}
 	// Each line is a source row, so the stored rows go with the last.
@@ -96,12 +97,12 @@ type traceLine struct {
 	TableRows []audit.TracedRow `json:"table_rows,omitempty"`
 }
 
-func printStory(w io.Writer, story *audit.Story) {
+func printStory(w io.Writer, story *audit.Story, jobFile string) {
 	for i := range story.Events {
 		printEvent(w, &story.Events[i])
 	}
 	for _, stored := range story.Rows {
-		printTracedRow(w, &stored, story.HasUnwrittenRow())
+		printTracedRow(w, &stored, jobFile)
 	}
 	for _, note := range story.Notes {
 		fmt.Fprintln(w, inspect.Printable(note))
@@ -161,16 +162,19 @@ var agreements = map[audit.Agreement]string{
 	audit.Agreement(audit.Different): "That is different from the topic:",
 }
 
-func printTracedRow(w io.Writer, r *audit.TracedRow, hasUnwrittenRow bool) {
+func printTracedRow(w io.Writer, r *audit.TracedRow, jobFile string) {
 	if r.Values == nil {
 		fmt.Fprintf(w, "Table %s has no row with %s.\n", inspect.Printable(r.Table), showValues(r.Key))
 	} else {
 		fmt.Fprintf(w, "Table %s now has %s\n", inspect.Printable(r.Table), showValues(*r.Values))
 	}
 	verdict := agreements[r.Agreement]
-	if r.Agreement == audit.Agrees && hasUnwrittenRow {
+	if r.Agreement == audit.Agrees && r.LacksRejected {
 		verdict = "That agrees with the messages that were written. A rejected message above is not in the table."
 	}
 	fmt.Fprintln(w, " ", verdict)
 	printDifferences(w, r.Columns)
+	if r.Differs() {
+		fmt.Fprintf(w, "  To repair it, run `spillway verify %s --repair`. That shows its plan, and asks first.\n", jobFile)
+	}
 }

@@ -77,6 +77,7 @@ type traceBody struct {
 	Where   []string `json:"where"`
 	Key     *string  `json:"key"`
 	Offset  string   `json:"offset"`
+	Table   string   `json:"table"`
 	Since   string   `json:"since"`
 	Until   string   `json:"until"`
 	Explain bool     `json:"explain"`
@@ -87,7 +88,7 @@ func trace(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	query := audit.Query{Where: body.Where, Key: body.Key, Offset: body.Offset, Explain: body.Explain}
+	query := audit.Query{Where: body.Where, Key: body.Key, Offset: body.Offset, Table: body.Table, Explain: body.Explain}
 	query.Since, err = dlq.ParseMoment(body.Since, r.job.Coercer)
 	if err != nil {
 		return usage.Errorf("since %v", err)

@@ -498,6 +498,7 @@ components:
         where: { type: array, items: { type: string, examples: [order_id=4711] } }
         key: { type: string, description: A message's key }
         offset: { type: string, description: "PARTITION:OFFSET or TOPIC:PARTITION:OFFSET" }
+        table: { type: string, description: "A source table or a topic, or the last parts of its name" }
         since: { type: string, description: "Bounds the messages' times: a time, a date, or an age such as 2h" }
         until: { type: string, description: "Like since, and exclusive" }
         explain: { type: boolean, description: Show the row after each transform }

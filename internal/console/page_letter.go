@@ -16,6 +16,8 @@ type letterView struct {
 	Letter *dlq.Detail
 	Lines  []payloadLine
 	Cut    bool
+	// Schema is empty unless the message has Kafka Connect's envelope. Lines are then only its payload.
+	Schema string
 }
 
 func (v letterView) CanRepair() bool {
@@ -38,13 +40,14 @@ func (c *Console) showLetter(w http.ResponseWriter, r *request, template string)
 	if err != nil {
 		return err
 	}
-	payload := dlq.Readable(letter.Payload)
+	payload, schema := splitEnvelope(dlq.Readable(letter.Payload))
 	shown := db.CutChars(payload, maxShownPayload)
 	lines := payloadLines(shown)
 	isEvent := r.job.Source.Feeds[r.job.Source.FeedOf(letter.Topic)].Format.HasChanges()
 	markRow(lines, &letter.Entry, isEvent)
 	return render(w, r, http.StatusOK, template, letterView{
 		frame: c.frame(r, "Letter").inTab("queue"), Letter: letter, Lines: lines, Cut: shown != payload,
+		Schema: db.CutChars(schema, maxShownPayload),
 	})
 }
 

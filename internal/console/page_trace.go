@@ -15,10 +15,10 @@ import (
 type traceView struct {
 	frame
 	// By is where, key or offset.
-	By, Text, Since string
-	Story           *audit.Story
-	Mistake         string
-	Outages         retry.Outages
+	By, Text, Table, Since string
+	Story                  *audit.Story
+	Mistake                string
+	Outages                retry.Outages
 }
 
 // tracePage takes its search by POST, so that a person's data is in no URL.
@@ -33,6 +33,7 @@ func (c *Console) tracePage(w http.ResponseWriter, r *request) error {
 	}
 	view.By = form.Get("by")
 	view.Text = strings.TrimSpace(form.Get("text"))
+	view.Table = strings.TrimSpace(form.Get("table"))
 	view.Since = strings.TrimSpace(form.Get("since"))
 	view.Story, err = view.search(r)
 	if err == nil {
@@ -50,7 +51,7 @@ func (c *Console) tracePage(w http.ResponseWriter, r *request) error {
 }
 
 func (v *traceView) search(r *request) (*audit.Story, error) {
-	query := audit.Query{Explain: true}
+	query := audit.Query{Table: v.Table, Explain: true}
 	switch {
 	case v.By == "key":
 		query.Key = &v.Text

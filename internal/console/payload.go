@@ -22,6 +22,16 @@ type payloadLine struct {
 
 var leadingKey = regexp.MustCompile(`^ *("(?:[^"\\]|\\.)*"):`)
 
+// splitEnvelope takes the schema out of Kafka Connect's envelope, where it would push the row out of sight.
+func splitEnvelope(message string) (payload, schema string) {
+	var members map[string]json.RawMessage
+	if json.Unmarshal([]byte(message), &members) != nil || len(members) != 2 ||
+		!bytes.HasPrefix(members["schema"], []byte("{")) || !bytes.HasPrefix(members["payload"], []byte("{")) {
+		return message, ""
+	}
+	return string(members["payload"]), string(members["schema"])
+}
+
 // payloadLines indents JSON, which changes no value's spelling.
 func payloadLines(payload string) []payloadLine {
 	if payload == "" {

@@ -60,6 +60,11 @@ func (s *Status) listBudgets(j *config.Job, standing budget.Standing) {
 				cmp.Compare(y.Ratio(), x.Ratio()), cmp.Compare(y.Entered, x.Entered))
 		})
 		s.Budgets = append(s.Budgets, b)
+		if b.Mode == dlq.Log && b.Rejected > 0 {
+			s.Warnings = append(s.Warnings, fmt.Sprintf(
+				"rows that the %s stage has rejected under mode = LOG: %s; they have no dead letter, and are only in the log",
+				b.Stage, Grouped(b.Rejected)))
+		}
 		if warning := b.thinWindow(); warning != "" && !slices.Contains(s.Warnings, warning) && s.State == Running {
 			s.Warnings = append(s.Warnings, warning)
 		}

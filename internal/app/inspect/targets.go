@@ -27,6 +27,8 @@ type Target struct {
 	Changes []dlq.Action `json:"schema_changes"`
 	// Verification is null for a table that was never verified.
 	Verification *store.Verification `json:"verification"`
+	// LacksRejectedRows is set if it has pending letters, or rejections that may only have been logged.
+	LacksRejectedRows bool `json:"-"`
 }
 
 // IsTable is false for a name such as (no table).
@@ -70,8 +72,11 @@ func ReadTargets(ctx context.Context, j *config.Job) ([]Target, error) {
 		return cmp.Or(countsErr, pendingErr, changesErr, err)
 	})
 	targets := []Target{}
+	logs := slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Log })
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		targets = append(targets, *byName[name])
+		t := byName[name]
+		t.LacksRejectedRows = t.PendingLetters > 0 || logs && t.Rejections > 0
+		targets = append(targets, *t)
 	}
 	slices.SortStableFunc(targets, func(a, b Target) int {
 		return cmp.Or(cmp.Compare(b.Differences(), a.Differences()),

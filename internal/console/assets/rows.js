@@ -6,10 +6,10 @@ import { all, element, one, t } from "./dom.js";
 // opened has the ids of the rows that are open, which a refresh opens again.
 const opened = new Set();
 
-// showOwnRow scrolls a payload to the row that its letter is about.
+// showOwnRow scrolls a payload to the row that its letter is about, or else to the field at fault.
 function showOwnRow(within) {
-  const line = one(".payload .own", within);
-  if (line) line.parentElement.scrollTop = line.offsetTop - line.offsetHeight;
+  const line = one(".payload .own", within) ?? one(".payload .at-fault", within);
+  if (line) line.parentElement.scrollTop = line.offsetTop - 3 * line.offsetHeight;
 }
 
 async function expand(row) {
