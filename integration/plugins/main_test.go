@@ -25,7 +25,8 @@ func goInExample(t *testing.T, args ...string) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "go", args...)
 	command.Dir = "../../configs/vip-tag"
-	command.Env = append(os.Environ(), "GOWORK=", "GOFLAGS=-buildvcs=false")
+	// The caller's flags stay, or every package would be compiled again.
+	command.Env = append(os.Environ(), "GOWORK=", "GOFLAGS="+os.Getenv("GOFLAGS")+" -buildvcs=false -mod=readonly")
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
 	}
