@@ -245,6 +245,9 @@ func TestARepairNeverWidensAColumn(t *testing.T) {
 			s.DLQ("replay", flag, "--set", "n=2", "--set", "code=DEE").
 				Expect(3, "1 still failing", "a repair changes no column's type")
 		}
+		letter := s.Queue()[0]
+		s.DLQ("show", letter.ID).Expect(0, "Error      n is not a whole number", "failed")
+		e2e.Equal(t, "letters with the code of the mistyped repair", len(s.Queue("--code", "TOO_LONG")), 0)
 		s.Act(0, "replay", "--set", "n=2", "--set", "code=DE")
 		expectRows(t, s, "1|1|FR", "2|2|DE")
 	})

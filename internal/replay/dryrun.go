@@ -75,8 +75,10 @@ func (r *replayer) rehearse(
 	if !r.keyIndex.Active {
 		return done, nil
 	}
-	for _, l := range done.failed {
-		failing[l.ID] = l.Cause()
+	for _, problem := range done.problems {
+		if problem.Code != "" {
+			failing[problem.ID] = problem.Cause
+		}
 	}
 	superseded, err := r.keyIndex.WouldSupersede(ctx, storeDB, trial.Tx, batch[0].Partition, done.written)
 	for _, l := range superseded {

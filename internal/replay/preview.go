@@ -33,6 +33,9 @@ func (w *worker) preview(ctx context.Context, done *round) error {
 			Fields: []dlq.PreviewField{},
 		}
 		for i, after := range c.sources {
+			if namesIn(after.Row) == nil && after.Rejection != nil {
+				continue // its error says why it cannot be read
+			}
 			var was row.Row
 			if i < len(before) {
 				was = before[i].Row

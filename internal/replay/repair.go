@@ -80,6 +80,13 @@ func (r *repair) check(option string, a assignment) (problem error) {
 	return problem
 }
 
+// setsAny reports whether the repair gives a value to one of some fields.
+func (r *repair) setsAny(fields []string) bool {
+	return slices.ContainsFunc(fields, func(field string) bool {
+		return slices.ContainsFunc(r.targets, func(target string) bool { return strings.EqualFold(target, field) })
+	})
+}
+
 // locate returns the position of a name, else that of the field that its dotted path leads into, else -1.
 func locate(shape *row.Schema, name string) (position int, path []string) {
 	position, _ = shape.Find(name)

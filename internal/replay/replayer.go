@@ -146,10 +146,16 @@ func (r *replayer) fail(d *round, c *candidate, rejected dlq.RejectedRow, now ti
 		d.history = append(d.history,
 			newAttempt(l.ID, dlq.IgnoringAttempt, l.ActionID, string(dlq.Ignored), dlq.Rejection{Occurred: now}))
 	}
-	l.Rejection = dlq.NewRejection(r.job.Letters, rejected, now)
+	failure := dlq.NewRejection(r.job.Letters, rejected, now)
+	// A repair is not kept, so a fault of its own values says nothing about the letter's message.
+	if r.rereader.repair.setsAny(rejected.Rejection.Fields) {
+		l.Occurred = now
+	} else {
+		l.Rejection = failure
+	}
 	l.ActionID = r.action
 	l.Attempts++
-	d.history = append(d.history, newAttempt(l.ID, l.Attempts, r.action, dlq.FailedOutcome, l.Rejection))
+	d.history = append(d.history, newAttempt(l.ID, l.Attempts, r.action, dlq.FailedOutcome, failure))
 	if r.automatic {
 		l.Retries++
 	}
@@ -162,7 +168,8 @@ func (r *replayer) fail(d *round, c *candidate, rejected dlq.RejectedRow, now ti
 		l.ScheduleRetry(r.job.Letters)
 	}
 	d.failed = append(d.failed, &l)
-	d.problems = append(d.problems, dlq.Unreplayed{ID: l.ID, Code: l.Code, Message: l.Message, Count: 1, Cause: l.Cause()})
+	d.problems = append(d.problems,
+		dlq.Unreplayed{ID: l.ID, Code: failure.Code, Message: failure.Message, Count: 1, Cause: failure.Cause()})
 }
 
 // recount moves a letter from failing to superseded.
