@@ -80,13 +80,15 @@ func TestATraceSaysOfEachRowWhatItLacks(t *testing.T) {
 	s.Run("trace", "--where", "name=ann", "--table", strings.ToUpper(s.Name)).Expect(0,
 		"id=1 name=ann n=1\n  That agrees with the topic.",
 		"no row with id=2.\n  That agrees with the messages that were written. A rejected message",
-		"the row is missing.\n  To repair it, run `spillway verify ")
+		"the row is missing.\n  To repair it, run: spillway verify ", " --table t --repair\n",
+		"spillway dlq show "+s.JobFile+" "+s.Queue()[0].ID)
 
 	s.Run("trace", "--where", "name=ann", "--table", s.Name[1:]).Expect(0, "from a source table or a topic named")
 	s.Run("trace", "--where", "nme=ann").Expect(0, "No row that was read has a field named nme.")
 	e2e.Equal(t, "for another value", s.Run("trace", "--where", "name=bo").Expect(0).Stdout, "No message matches.\n")
 
 	s.DLQ("list", "--table", "t").Expect(0, "No letter matches", "use --target")
+	s.DLQ("stats", "--target", s.Name).Expect(0, "No letter matches", "use --table")
 	e2e.Equal(t, "letters for the table", len(s.Queue("--target", "t")), 1)
 	e2e.Equal(t, "letters for another", len(s.Queue("--target", "u")), 0)
 }

@@ -111,5 +111,13 @@ func TestADebeziumLetterOpensOnItsRow(t *testing.T) {
 		expectAbsent(t, "the page", evaluate[string](b, "document.body.innerText"), "Envelope")
 		b.click(".schema summary", "")
 		b.see(".schema pre", "shop.t.Envelope")
+
+		b.click("[data-do=edit]", "")
+		b.see("dialog[open] .cautions", "a decimal may be base64 text")
+		b.await(`((area) => area.value.startsWith('"payload"', area.selectionStart))(document.querySelector("#payload"))`)
+		b.fill("#payload", `{"before":null,"after":`)
+		b.click("dialog[open] [data-do=dry-run]", "")
+		b.see("dialog[open] .preview", "Would fail again")
+		expectAbsent(t, "the dry run", evaluate[string](b, `document.querySelector(".preview").textContent`), "no such field")
 	})
 }

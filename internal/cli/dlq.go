@@ -83,8 +83,8 @@ func (a *program) withSelection(
 
 func (a *program) sayNoneMatches(filter dlq.Filter) {
 	fmt.Fprintf(a.stderr, "No letter matches: %s.\n", filter)
-	if filter.Tables != nil {
-		fmt.Fprintln(a.stderr, "--table takes the source's name, such as shop.orders. For a table in the sink, use --target.")
+	if filter.Tables != nil || filter.Target != "" {
+		fmt.Fprintln(a.stderr, "For a source table, such as shop.orders, use --table. For a table in the sink, use --target.")
 	}
 }
 
@@ -120,6 +120,9 @@ func (a *program) statsCommand() *cobra.Command {
 		stats, err := queue.Stats(ctx, filter)
 		if err != nil {
 			return err
+		}
+		if stats.Total == 0 && !a.json && (filter.Tables != nil || filter.Target != "") {
+			defer a.sayNoneMatches(filter)
 		}
 		return a.report(statsReport{stats, clock{queue.Zone()}})
 	})

@@ -73,7 +73,7 @@ func (a *program) trace(ctx context.Context, j *config.Job, query audit.Query) e
 		story.Notes = append(story.Notes, "No message matches.")
 	}
 	if !a.json {
-		printStory(a.stdout, story, j.File)
+		printStory(a.stdout, story, usage.ShellWord(j.File))
 		return nil
 	}
 	// Each line is a source row, so the stored rows go with the last.
@@ -99,7 +99,7 @@ type traceLine struct {
 
 func printStory(w io.Writer, story *audit.Story, jobFile string) {
 	for i := range story.Events {
-		printEvent(w, &story.Events[i])
+		printEvent(w, &story.Events[i], jobFile)
 	}
 	for _, stored := range story.Rows {
 		printTracedRow(w, &stored, jobFile)
@@ -109,7 +109,7 @@ func printStory(w io.Writer, story *audit.Story, jobFile string) {
 	}
 }
 
-func printEvent(w io.Writer, e *audit.Event) {
+func printEvent(w io.Writer, e *audit.Event, jobFile string) {
 	const longest = 300
 	say := func(format string, args ...any) {
 		line := inspect.Printable(fmt.Sprintf(format, args...))
@@ -144,6 +144,9 @@ func printEvent(w io.Writer, e *audit.Event) {
 		if tables != "" {
 			say("  the replay wrote it to %s", tables)
 		}
+		if e.LetterStatus == dlq.Pending {
+			fmt.Fprintf(w, "  To see how to fix it, run: spillway dlq show %s %s\n", jobFile, e.ErrorID)
+		}
 	default:
 		say("  %s", strings.TrimSuffix(string(e.Outcome)+": "+e.Reason, ": "))
 	}
@@ -175,6 +178,7 @@ func printTracedRow(w io.Writer, r *audit.TracedRow, jobFile string) {
 	fmt.Fprintln(w, " ", verdict)
 	printDifferences(w, r.Columns)
 	if r.Differs() {
-		fmt.Fprintf(w, "  To repair it, run `spillway verify %s --repair`. That shows its plan, and asks first.\n", jobFile)
+		fmt.Fprintf(w, "  To repair it, run: spillway verify %s --table %s --repair\n", jobFile,
+			inspect.Printable(usage.ShellWord(r.Table)))
 	}
 }

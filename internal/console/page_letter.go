@@ -6,6 +6,7 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/console/i18n"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format"
 )
 
 // maxShownPayload is in characters. The editor and the API have all of a longer one.
@@ -16,6 +17,8 @@ type letterView struct {
 	Letter *dlq.Detail
 	Lines  []payloadLine
 	Cut    bool
+	// IsEncoded is set for a message whose decimals and dates may not be as people write them.
+	IsEncoded bool
 	// Schema is empty unless the message has Kafka Connect's envelope. Lines are then only its payload.
 	Schema string
 }
@@ -43,11 +46,12 @@ func (c *Console) showLetter(w http.ResponseWriter, r *request, template string)
 	payload, schema := splitEnvelope(dlq.Readable(letter.Payload))
 	shown := db.CutChars(payload, maxShownPayload)
 	lines := payloadLines(shown)
-	isEvent := r.job.Source.Feeds[r.job.Source.FeedOf(letter.Topic)].Format.HasChanges()
-	markRow(lines, &letter.Entry, isEvent)
+	decoding := r.job.Source.Feeds[r.job.Source.FeedOf(letter.Topic)].Format
+	markRow(lines, &letter.Entry, decoding.HasChanges())
 	return render(w, r, http.StatusOK, template, letterView{
 		frame: c.frame(r, "Letter").inTab("queue"), Letter: letter, Lines: lines, Cut: shown != payload,
-		Schema: db.CutChars(schema, maxShownPayload),
+		Schema:    db.CutChars(schema, maxShownPayload),
+		IsEncoded: schema != "" || decoding.Name == format.DebeziumJSON || decoding.Debezium.Flattening == format.Flattened,
 	})
 }
 

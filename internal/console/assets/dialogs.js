@@ -76,10 +76,14 @@ async function edit(button) {
   if (letter.source_rows > 1) {
     cautions.push(t("Only row {0} of the {1} rows in this message is replayed.", letter.source_index + 1, letter.source_rows));
   }
+  if (button.closest("[data-encoded]")) {
+    cautions.push(t("In this message a decimal may be base64 text, and a date may be a number. To type such a value plainly, cancel and choose Replay."));
+  }
   const body = ({ payload, force }) => ({ payload: payload.value, encoding: letter.encoding, force: force.checked });
   const form = ask("edit", { subject: [letter.error_message], cautions }, (fields) => start("replay", chosen, body(fields)));
   const confirm = one("[data-confirm]", form);
   form.elements.payload.value = isJSON(letter.payload) ? readable(letter.payload) : letter.payload;
+  showRow(form.elements.payload);
   one("[for=payload]", form).textContent = letter.encoding === "base64" ? t("Payload, in base64") : t("Payload");
   one("[data-do=indent]", form).hidden = !isJSON(letter.payload);
   confirm.disabled = true;
@@ -88,6 +92,14 @@ async function edit(button) {
     dropDryRun(form);
   };
   offerDryRun(form, chosen, body, () => (confirm.disabled = false));
+}
+
+// showRow passes over the schema of Kafka Connect's envelope, which comes first and is long.
+function showRow(area) {
+  const start = /^\s*{\s*"schema"/.test(area.value) ? area.value.lastIndexOf('"payload"') : -1;
+  if (start < 0) return;
+  area.setSelectionRange(start, start);
+  area.scrollTop = area.scrollHeight;
 }
 
 function indent(button) {

@@ -23,6 +23,7 @@ function preview({ table, partition, offset, outcome, fields }) {
   const same = fields.filter((field) => !field.changed);
   const place = t("{0}, partition {1}, offset {2}", table, partition, offset);
   const heading = element("p", "spread", element("span", "muted", place), element("span", `badge ${tone}`, label));
+  if (!fields.length) return element("div", "preview", heading);
   const changes = changed.length ? changed.map(fieldLine) : [element("span", "changed muted", t("The repair changes nothing in this row."))];
   return element("div", "preview", heading, ...changes, element("p", "same", ...same.map(fieldLine)));
 }
